@@ -1,0 +1,1 @@
+"""Learn from raw nested documents with no feature engineering, and ship one ONNX file."""

@@ -1,0 +1,43 @@
+"""The built-in components, registered through the same hooks as any plugin's."""
+
+from hmilkit.plugin.hooks import hookimpl
+
+
+@hookimpl
+def hmilkit_formats() -> list[type]:
+    from hmilkit.formats.builtin import FORMATS
+
+    return list(FORMATS)
+
+
+@hookimpl
+def hmilkit_inputs() -> list[type]:
+    from hmilkit.inputs.standard import STANDARD_INPUTS
+
+    return list(STANDARD_INPUTS)
+
+
+@hookimpl
+def hmilkit_leaves() -> list[type]:
+    from hmilkit.leaves.categorical import CategoricalLeaf
+    from hmilkit.leaves.date import DateLeaf
+    from hmilkit.leaves.ngram import NgramLeaf
+    from hmilkit.leaves.numeric import NumericLeaf
+    from hmilkit.leaves.presence import PresenceLeaf
+    from hmilkit.leaves.vector import VectorLeaf
+
+    return [CategoricalLeaf, DateLeaf, NgramLeaf, NumericLeaf, PresenceLeaf, VectorLeaf]
+
+
+@hookimpl
+def hmilkit_aggregations() -> list[type]:
+    from hmilkit.nn.aggregations import AGGREGATIONS
+
+    return list(AGGREGATIONS)
+
+
+@hookimpl
+def hmilkit_layers() -> list[type]:
+    from hmilkit.nn.layers import LAYERS
+
+    return list(LAYERS)

@@ -1,0 +1,30 @@
+"""Users' text made safe for a terminal, and trees drawn in text."""
+
+from collections.abc import Callable, Iterator, Sequence
+from difflib import get_close_matches
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def printable(text: str) -> str:
+    """`text` with control characters written as escapes, so that a terminal shows them as text."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def closest(wanted: str, known: Sequence[str]) -> str:
+    """The few names in `known` most like `wanted`, joined for a message."""
+    return ", ".join(map(printable, get_close_matches(wanted, known, n=4, cutoff=0.3) or known[:4]))
+
+
+def draw_tree(root: T, label: Callable[[T], str], children: Callable[[T], Sequence[T]]) -> str:
+    """One line per node, with branches."""
+
+    def lines(node: T, branch: str, indent: str) -> Iterator[str]:
+        yield branch + printable(label(node))
+        below = children(node)
+        for position, child in enumerate(below, 1):
+            last = position == len(below)
+            yield from lines(child, indent + ("└─ " if last else "├─ "), indent + ("   " if last else "│  "))
+
+    return "\n".join(lines(root, "", ""))

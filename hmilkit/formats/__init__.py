@@ -1,0 +1,1 @@
+"""Format adapters, and the sources that they read."""

@@ -1,0 +1,1 @@
+"""Hooks, the registry, and the base of every component."""

@@ -1,0 +1,1 @@
+"""The common tree: paths, and documents stored by column."""

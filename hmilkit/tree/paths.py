@@ -1,0 +1,177 @@
+"""Paths: a subset of JSONPath, used for targets, drops, overrides, reports and errors."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from functools import lru_cache
+
+from hmilkit.display import closest, printable
+from hmilkit.errors import PathError
+from hmilkit.tree.documents import TEXT_KEY, Document, Elements
+
+
+class Wild(Enum):
+    """The steps that are neither a key nor an index."""
+
+    ITEMS = "[*]"
+    VALUES = ".*"
+    KEYS = ".*~"
+    DESCEND = ".."
+
+
+Step = str | int | Wild
+Path = tuple[Step, ...]
+
+FILE = "$file"
+"""Names a document's file. It is never a feature."""
+
+_BARE_KEY = re.compile(r"[\w@#:\-]+")
+_STEP = re.compile(
+    r"""(?P<wild>\[\*\]|\.\*~?|\.(?=\.[^.]))
+      | \.?\[(?P<index>-?\d+)\]
+      | \.?\[(?P<quoted>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\]
+      | \.(?P<bare>[^.\[\]]+)""",
+    re.VERBOSE,
+)
+
+
+@lru_cache(maxsize=1024)
+def parse_path(text: str) -> Path:
+    """The steps of `upnp[*].name`, `['a.b']`, `deps.*`, `..hash` or `outcomes[0]`."""
+    rest = text[1:] if re.match(r"\$($|[.\[])", text) else text if text[:1] in (".", "[") else f".{text}"
+    steps: list[Step] = []
+    while rest:
+        match = _STEP.match(rest)
+        if match is None:
+            raise PathError(
+                f"cannot read the path '{printable(text)}' at '{printable(rest)}'; "
+                "write it like a.b[*].c, or ['a.b'] for a key with dots or brackets"
+            )
+        if match["wild"]:
+            steps.append(Wild.DESCEND if match["wild"] == "." else Wild(match["wild"]))
+        elif match["index"]:
+            steps.append(int(match["index"]))
+        else:
+            steps.append(match["bare"] or _unquote(match["quoted"]))
+        rest = rest[match.end() :]
+    return tuple(steps)
+
+
+def _unquote(quoted: str) -> str:
+    def character(escape: re.Match[str]) -> str:
+        return json.loads(f'"{escape[0]}"') if len(escape[1]) > 1 or escape[1] in "bfnrt" else escape[1]
+
+    return re.sub(r"\\(u[0-9a-fA-F]{4}|.)", character, quoted[1:-1])
+
+
+def format_path(path: Path) -> str:
+    """The text that `parse_path` reads back as `path`. Control characters are escaped."""
+    text = "".join(map(_format_step, path)).replace("...", "..")
+    return (text if text.startswith("..") else text.removeprefix(".")) or "$"
+
+
+def _format_step(step: Step) -> str:
+    if isinstance(step, Wild):
+        return step.value
+    if isinstance(step, int):
+        return f"[{step}]"
+    if _BARE_KEY.fullmatch(step):
+        return f".{step}"
+    escaped = re.sub(r"(['\\])", r"\\\1", step)
+    safe = (c if c.isprintable() and c != "." or ord(c) > 0xFFFF else _escape(c, escaped) for c in escaped)
+    return f"['{''.join(safe)}']"
+
+
+def _escape(character: str, key: str) -> str:
+    return character if character == "." and "..." not in key else f"\\u{ord(character):04x}"
+
+
+def is_list_step(step: Step) -> bool:
+    """Whether `step` enters a list."""
+    return step is Wild.ITEMS or isinstance(step, int)
+
+
+def without_list_steps(path: Path) -> Path:
+    """`path` as typed by someone who does not say where the lists are."""
+    return tuple(step for step in path if not is_list_step(step) and step != TEXT_KEY)
+
+
+def advance(patterns: Iterable[Path], step: Step) -> frozenset[Path]:
+    """What is left of each pattern after `step`. An empty remainder is a match."""
+    left: set[Path] = set()
+    for pattern in patterns:
+        if pattern and pattern[0] is Wild.DESCEND:
+            left.add(pattern)
+            pattern = pattern[1:]
+        if pattern and (pattern[0] == step or (pattern[0] is Wild.VALUES and isinstance(step, str))):
+            left.add(pattern[1:])
+    return frozenset(left)
+
+
+def matches(pattern: Path, path: Path) -> bool:
+    """Whether `pattern` names exactly `path`."""
+    left = frozenset([pattern])
+    for step in path:
+        left = advance(left, step)
+    return () in left
+
+
+def resolve(text: str, paths: Sequence[Path], role: str) -> list[Path]:
+    """The `paths` that `text` names, or an error with the closest ones.
+
+    If nothing matches exactly, list steps are ignored: `tags` then finds `tags[*]`.
+    """
+    pattern = parse_path(text)
+    loose = without_list_steps(pattern)
+    found = [path for path in paths if matches(pattern, path)]
+    found = found or [path for path in paths if matches(loose, without_list_steps(path))]
+    if not found:
+        raise no_match(text, paths, role)
+    return found
+
+
+def no_match(text: str, paths: Sequence[Path], role: str) -> PathError:
+    """The error for a path that names nothing."""
+    near = closest(text, [format_path(path) for path in paths if path])
+    return PathError(f"{role} '{printable(text)}' matches no path" + (f"; closest: {near}" if near else ""))
+
+
+def select(document: Document, path: Path) -> Document:
+    """The value at `path`, or None. A wildcard, or a key applied to a list, gives a list of matches."""
+    found, many = [document], False
+    for step in path:
+        many = many or isinstance(step, Wild) or (isinstance(step, str) and any(map(_is_bag, found)))
+        found = [child for value in found for child in _children(value, step)]
+    values = [value for value in map(_unwrapped, found) if value is not None]
+    if many:
+        return values
+    return values[0] if values else None
+
+
+def _is_bag(value: Document) -> bool:
+    return isinstance(value, list | tuple) and not (isinstance(value, Elements) and len(value) == 1)
+
+
+def _children(value: Document, step: Step) -> Sequence[Document]:
+    is_list = isinstance(value, list | tuple)
+    if step is Wild.DESCEND:
+        below = value if is_list else value.values() if isinstance(value, dict) else ()
+        return [*(() if is_list else [value]), *(v for child in below for v in _children(child, step))]
+    if is_list_step(step):
+        items = value if is_list else () if value is None else [value]
+        return items[step : step + 1 or None] if isinstance(step, int) else items
+    if is_list:
+        return [child for item in value for child in _children(item, step)]
+    if not isinstance(value, dict):
+        return ()
+    if isinstance(step, str):
+        return [value[step]] if step in value else ()
+    return list(value if step is Wild.KEYS else value.values())
+
+
+def _unwrapped(value: Document) -> Document:
+    """A selected value without XML's wrapping."""
+    if isinstance(value, Elements):
+        return _unwrapped(value[0]) if len(value) == 1 else [_unwrapped(item) for item in value]
+    return value[TEXT_KEY] if isinstance(value, dict) and TEXT_KEY in value else value
