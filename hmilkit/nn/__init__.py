@@ -1,0 +1,1 @@
+"""The network: segment ops, aggregations and nodes, in torch."""
