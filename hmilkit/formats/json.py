@@ -1,0 +1,150 @@
+"""JSON: one value a line, values back to back, or a top-level array."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, pairwise
+from typing import Any, BinaryIO, ClassVar
+
+from hmilkit import limits
+from hmilkit.errors import ReadError
+from hmilkit.formats.collector import uncollected
+from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, JsonLines, ReadOptions
+from hmilkit.formats.json_text import DECODER, EXPECTS_MORE, REFUSED, Scanner, count_lines, parse_value
+from hmilkit.formats.streams import as_utf8, read_blocks, text_start
+
+_ARRAY_START = re.compile(rb"\s*\[")
+_CONTINUES = (b"", b",", b":", b"]", b"}")
+
+
+class JsonFormat(Format):
+    """Each top-level value is a record. If the only one is an array, its items are."""
+
+    name = "json"
+    suffixes: ClassVar[tuple[str, ...]] = (".json", ".geojson")
+
+    @classmethod
+    def recognises(cls, head: bytes, options: ReadOptions) -> bool:
+        return re.match(r'\{\s*("|\}|$)|\[\s*([-\d"{\[\]tfnNI]|$)', text_start(head)) is not None
+
+    def read(self, stream: BinaryIO, options: ReadOptions) -> Iterator[Any]:
+        raw = read_blocks(stream)
+        first = next(raw, b"")
+        blocks = as_utf8(chain([first], raw), json.detect_encoding(first))
+        head = next(blocks, b"")
+        if self._starts_list_of_records(head) and not _has_several_values(head):
+            return _read_array(head, blocks)
+        return _read_values(chain([head], blocks))
+
+    def _starts_list_of_records(self, head: bytes) -> bool:
+        return _ARRAY_START.match(head) is not None
+
+
+class JsonLinesFormat(JsonFormat):
+    """As JSON, but an array on one line is always one record."""
+
+    name = "jsonl"
+    suffixes = (".jsonl", ".ndjson", ".jsonlines", ".ldjson")
+
+    def _starts_list_of_records(self, head: bytes) -> bool:
+        return re.match(rb"\s*\[\s*\n", head) is not None
+
+
+def _has_several_values(head: bytes) -> bool:
+    ends = Scanner().feed(head)[1]
+    return bool(ends) and head[ends[0] + 1 :].lstrip()[:1] not in _CONTINUES
+
+
+def _read_values(blocks: Iterator[bytes]) -> Iterator[JsonLines | BadRecord]:
+    """Blocks cut between values. One block is held back, so that a small file stays whole."""
+    held: list[bytes] = []
+    line = 1
+    try:
+        for block in blocks:
+            if held and (cut := _last_boundary(held[-1])):
+                data = b"".join([*held[:-1], memoryview(held[-1])[:cut]])
+                held = [held[-1][cut:]]
+                yield JsonLines(data, line)
+                line += count_lines(data)
+            held.append(block)
+            if sum(map(len, held[:-1])) > limits.MAX_RECORD_BYTES:
+                yield BadRecord.too_large(f"line {line}")
+                return
+    except Exception:  # the stream broke: the whole records before that still count
+        data = b"".join(held)
+        yield JsonLines(data[: _last_boundary(data)], line)
+        raise
+    data, held = b"".join(held), []
+    yield JsonLines(data, line)
+
+
+def _last_boundary(text: bytes) -> int:
+    """The start of the last line that begins a top-level value, or 0.
+
+    No string holds a line break, and inside a container two values never meet without punctuation.
+    """
+    end = len(text)
+    while (end := text.rfind(b"\n", 0, end)) > 0:
+        before = text[max(end - 64, 0) : end].rstrip()[-1:]
+        if before and before not in EXPECTS_MORE and text[end : end + 64].lstrip()[:1] not in _CONTINUES:
+            return end + 1
+    return 0
+
+
+def _read_array(head: bytes, blocks: Iterator[bytes]) -> Iterator[Any]:
+    """The items of a top-level array, parsed a block at a time."""
+    scanner = Scanner()
+    opening = head.index(b"[") + 1
+    scanner.feed(b"[")
+    line = 1 + head.count(b"\n", 0, opening)
+    held: list[bytes] = []
+    started = False
+    for block in chain([head[opening:]], blocks):
+        commas, ends = scanner.feed(block)
+        cuts = [*(comma for comma in commas if comma < ends[0]), ends[0]] if ends else commas
+        before = sum(map(len, held))
+        if not cuts:
+            held.append(block)
+            if before > limits.MAX_RECORD_BYTES:
+                yield BadRecord.too_large(f"line {line}")
+                return
+            continue
+        text, held = b"".join([*held, block[: cuts[-1]]]), [block[cuts[-1] + 1 :]]
+        if started or not ends or text.strip():
+            yield from _parse_items(text, [before + cut for cut in cuts], line)
+        started = True
+        line += count_lines(text)
+        if ends:
+            yield from _check_end(block[cuts[-1] :], blocks, line)
+            return
+    last = parse_value(b"".join(held), line)
+    if not isinstance(last, BadRecord):
+        last = BadRecord(f"line {line + sum(map(count_lines, held))}", "the array is never closed")
+    yield last
+
+
+def _parse_items(text: bytes, ends: list[int], line: int) -> Iterator[Any]:
+    try:
+        items = uncollected(DECODER.decode, b"[%b]" % text)
+    except REFUSED:
+        items = []
+    if items:
+        yield from items
+        return
+    for start, end in pairwise([-1, *ends]):
+        item = text[start + 1 : end]
+        yield parse_value(item, line) if item.strip() else BadRecord(f"line {line}", "a comma too many")
+        line += item.count(b"\n")
+
+
+def _check_end(closing: bytes, blocks: Iterator[bytes], line: int) -> Iterator[BadRecord]:
+    for block in chain([closing.removeprefix(b"]")], blocks):
+        rest = block.lstrip()
+        line += block.count(b"\n", 0, len(block) - len(rest))
+        if rest.startswith(b"["):
+            raise ReadError(f"line {line}: a second array starts; if each is a record, give the format jsonl")
+        if rest:
+            yield BadRecord(
+                f"line {line}", "invalid JSON: the brackets of the array do not match" + REST_UNREAD
+            )
+            return

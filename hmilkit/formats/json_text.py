@@ -1,0 +1,135 @@
+"""Parsing JSON text. msgspec goes first; jiter reads NaN and Infinity, and locates errors."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import jiter
+import msgspec
+import numpy as np
+
+from hmilkit.formats.collector import uncollected
+from hmilkit.formats.contract import BadRecord, JsonLines
+from hmilkit.formats.streams import BLOCK_BYTES
+
+DECODER = msgspec.json.Decoder()
+REFUSED = (ValueError, msgspec.DecodeError, RecursionError)
+EXPECTS_MORE = (b",", b":", b"[", b"{")
+
+_POSITION = re.compile(r"(.*) at line (\d+) column (\d+)")
+_MARKS = bytes(byte in b'"[]{},' for byte in range(256))
+_DEPTH_CHANGE = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
+
+
+class Scanner:
+    """Follows nesting through consecutive blocks, without parsing them."""
+
+    def __init__(self) -> None:
+        self._depth = 0
+        self._quoted = False
+        self._escaped = False
+
+    def feed(self, block: bytes) -> tuple[list[int], list[int]]:
+        """The offsets of the commas directly inside a top-level value, and of the brackets that end one."""
+        if self._escaped:
+            block = b"_" + block[1:]
+        if b"\\" in block:
+            block = block.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        self._escaped = block.endswith(b"\\")
+        offsets = np.flatnonzero(np.frombuffer(block.translate(_MARKS), np.bool_))
+        if not len(offsets):
+            return [], []
+        marks = np.frombuffer(block, np.uint8).take(offsets)
+        outside = np.logical_xor.accumulate(marks == ord('"')) == self._quoted
+        change = _DEPTH_CHANGE.take(marks) * outside
+        depth = change.cumsum(dtype=np.int32) + self._depth
+        self._depth, self._quoted = int(depth[-1]), not outside[-1]
+        commas = (depth == 1) & outside & (marks == ord(","))
+        return offsets[commas].tolist(), offsets[(depth == 0) & (change < 0)].tolist()
+
+
+def count_lines(text: bytes) -> int:
+    """How many line feeds `text` has."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+
+
+def parse_lines(block: JsonLines) -> tuple[list[Any], bool]:
+    """The records of `block`, and whether all are good. A bad one is a `BadRecord`."""
+    try:
+        return uncollected(DECODER.decode_lines, block.data), True
+    except REFUSED:
+        return uncollected(list, _parse_by_record(block)), False
+
+
+def parse_value(text: bytes, line: int) -> Any:
+    """The one value in `text`, which starts on `line`, or a `BadRecord`."""
+    try:
+        return DECODER.decode(text)
+    except REFUSED:
+        pass
+    try:
+        return jiter.from_json(text.rstrip())
+    except ValueError as error:
+        position = _POSITION.match(str(error))
+        cause, inner_line, column = position.groups() if position else (str(error), "1", "1")
+    where = f"line {line + int(inner_line) - 1}"
+    if "recursion limit" in cause:
+        return BadRecord.too_deep(where)
+    if cause.startswith("EOF"):
+        return BadRecord(where, f"the JSON is cut short ({cause})")
+    if "unicode code point" in cause:
+        cause = "bytes that are not UTF-8; save the file as UTF-8"
+    elif "hex escape" in cause:
+        cause = "an escape that is half of a surrogate pair"
+    return BadRecord(where, f"invalid JSON at column {column}: {cause}")
+
+
+def _parse_by_record(block: JsonLines) -> Iterator[Any]:
+    """Records start at lines that are indented no further than the first."""
+    text = block.data.lstrip(b"\r\n")
+    line = block.first_line + block.data.count(b"\n", 0, len(block.data) - len(text))
+    indent = re.match(rb"[ \t]*", text).end()  # type: ignore[union-attr]
+    run: list[bytes] = []
+    for piece in re.split(rb"\n(?=[ \t]{0,%d}[^\s,:\]}])" % indent, text):
+        run.append(piece)
+        if not piece.rstrip().endswith(EXPECTS_MORE):
+            yield from _parse_run(run, line)
+            line += sum(part.count(b"\n") + 1 for part in run)
+            run = []
+    yield from _parse_run(run, line)
+
+
+def _parse_run(pieces: list[bytes], line: int) -> Iterator[Any]:
+    """One record over several pieces or, failing that, records of which some are cut or stray."""
+    records = _parse_piece(b"\n".join(pieces), line)
+    if not (records and isinstance(records[0], BadRecord)):
+        yield from records
+        return
+    for piece in pieces:
+        first, _, rest = piece.partition(b"\n")
+        stands_alone = rest.strip() and not any(isinstance(r, BadRecord) for r in _parse_piece(first, line))
+        for part in piece.split(b"\n") if stands_alone else [piece]:
+            yield from _parse_piece(part, line)
+            line += part.count(b"\n") + 1
+
+
+def _parse_piece(text: bytes, line: int) -> list[Any]:
+    """Every value in `text`, or one `BadRecord`."""
+    try:
+        return DECODER.decode_lines(text)
+    except REFUSED:
+        value = parse_value(text, line)
+    if not (isinstance(value, BadRecord) and value.cause.endswith("trailing characters")):
+        return [value]
+    scanner = Scanner()
+    starts = range(0, len(text), BLOCK_BYTES)
+    ends = [at + end + 1 for at in starts for end in scanner.feed(text[at : at + BLOCK_BYTES])[1]]
+    values = []
+    for start, end in pairwise([0, *ends, len(text)]):
+        if part := text[start:end].rstrip():
+            values.append(parse_value(part, line))
+            if isinstance(values[-1], BadRecord):
+                return values[-1:] if start else [value]
+        line += text.count(b"\n", start, end)
+    return values

@@ -1,0 +1,159 @@
+"""Decides how each source is read, from the caller's options and a model's remembered ones."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from hmilkit.display import printable
+from hmilkit.errors import HmilkitError, ReadError
+from hmilkit.formats.chunk import Chunk
+from hmilkit.formats.chunker import Chunker, is_table
+from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, JsonLines, ReadOptions
+from hmilkit.formats.json_text import count_lines
+from hmilkit.formats.records import pick_records
+from hmilkit.formats.sources import Source, suffix_of
+from hmilkit.formats.streams import decompressed, text_start
+from hmilkit.plugin.registry import default_registry
+
+
+def _formats() -> list[type[Format]]:
+    return [entry.component for entry in default_registry().entries("format")]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The caller's `options`, and the `remembered` ones that fill in for them where they fit."""
+
+    options: ReadOptions
+    remembered: ReadOptions
+
+    @cached_property
+    def forced(self) -> type[Format] | None:
+        """The format that the caller asked for."""
+        return default_registry().get("format", self.options.format) if self.options.format else None
+
+    @cached_property
+    def remembered_format(self) -> type[Format] | None:
+        """The format that the model was trained on, if it is installed."""
+        return next((known for known in _formats() if known.name == self.remembered.format), None)
+
+    @cached_property
+    def path_records(self) -> str | None:
+        """The `records` that applies to documents that are already parsed."""
+        return self.records_for(None)
+
+    def records_for(self, syntax: str | None) -> str | None:
+        """The `records` that applies to a format with this `records_syntax`."""
+        if self.options.records or not self.remembered.records:
+            return self.options.records
+        fits = syntax == getattr(self.remembered_format, "records_syntax", None)
+        same_type = self.options.message == self.remembered.message
+        return self.remembered.records if fits and same_type else None
+
+    def suffixes(self) -> dict[str, type[Format]]:
+        """The format of each suffix that a folder is searched for."""
+        formats = [known for known in _formats() if self.forced is None or issubclass(known, self.forced)]
+        return {suffix: known for known in reversed(formats) for suffix in known.suffixes}
+
+    def format_by_content(self, head: bytes) -> type[Format]:
+        """The format of input whose name does not tell."""
+        for known in _formats():
+            if known.recognises(head, self.options):
+                return known
+        if self.remembered_format:
+            return self.remembered_format
+        if not text_start(head) and not head.strip():
+            return default_registry().get("format", "json")
+        names = ", ".join(sorted(known.name for known in _formats()))
+        raise ReadError(f"cannot tell the format; give it with format= or --format: {names}")
+
+    def chunker(self, *, several_files: bool = False) -> Chunker:
+        """A chunker for one pass."""
+        return Chunker(several_files=several_files, stop_at_bad=self.options.on_error == "fail")
+
+    def chunks_of(self, items: Iterable[Any], label: str) -> Iterator[Chunk]:
+        """One pass over documents or record batches that are already in memory."""
+        if self.path_records:
+            items = pick_records(items, self.path_records, optional=not self.options.records)
+        chunker = self.chunker()
+        yield from chunker.add(items, label, None)
+        yield from chunker.flush()
+
+
+class Files:
+    """Sources, each read by the adapter of its format."""
+
+    def __init__(self, sources: list[Source], plan: Plan) -> None:
+        self._sources, self._plan = sources, plan
+        self._suffixes = plan.suffixes()
+        self._seen = dict.fromkeys(filter(None, map(self._format_by_name, sources)))
+
+    def options(self) -> ReadOptions:
+        """The options in force, with the format that `records` is meant for."""
+        main = min(self._seen, key=lambda known: known.records_syntax is None, default=None)
+        return self._options_for(main) if main else self._plan.options
+
+    def chunks(self) -> Iterator[Chunk]:
+        """One pass."""
+        chunker = self._plan.chunker(several_files=len(self._sources) > 1)
+        for source in self._sources:
+            yield from chunker.add(self._items(source), source.label, source.file)
+        yield from chunker.flush()
+
+    def _format_by_name(self, source: Source) -> type[Format] | None:
+        return self._suffixes.get(suffix_of(source.file), self._plan.forced)
+
+    def _options_for(self, adapter: type[Format]) -> ReadOptions:
+        records = self._plan.records_for(adapter.records_syntax)
+        return replace(self._plan.options, format=adapter.name, records=records)
+
+    def _items(self, source: Source) -> Iterator[Any]:
+        try:
+            raw = source.open()
+        except Exception as error:  # each file system has errors of its own
+            cause = getattr(error, "strerror", None) or type(error).__name__
+            raise ReadError(printable(f"cannot open {source.label}: {cause}")) from None
+        progress = _Progress()
+        try:
+            with raw:
+                head, stream = decompressed(raw)
+                adapter = self._format_by_name(source) or self._plan.format_by_content(head)
+                self._seen[adapter] = None
+                options = self._options_for(adapter)
+                items = progress.follow(adapter().read(stream, options))
+                if options.records and adapter.records_syntax is None:
+                    meant_for_others = any(known.records_syntax for known in self._seen)
+                    items = pick_records(
+                        items, options.records, meant_for_others or not self._plan.options.records
+                    )
+                yield from items
+        except HmilkitError as error:
+            raise type(error)(printable(f"{source.label}: {error}")) from None
+        except MemoryError:
+            raise
+        except RecursionError:
+            yield BadRecord.too_deep(progress.where())
+        except Exception as error:
+            cause = " ".join(str(error).split())[:300] or type(error).__name__
+            yield BadRecord(progress.where(), f"the input is damaged ({cause}){REST_UNREAD}")
+
+
+class _Progress:
+    """How far an adapter got, to locate an error that it did not locate itself."""
+
+    def __init__(self) -> None:
+        self._records = 0
+        self._lines: JsonLines | None = None
+
+    def follow(self, items: Iterable[Any]) -> Iterator[Any]:
+        for item in items:
+            if type(item) is JsonLines:
+                self._lines = item
+            self._records += item.num_rows if type(item) is not dict and is_table(item) else 1
+            yield item
+
+    def where(self) -> str:
+        if self._lines:
+            return f"line {self._lines.first_line + count_lines(self._lines.data)}"
+        return f"record {self._records + 1}"

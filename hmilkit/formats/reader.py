@@ -1,0 +1,182 @@
+"""`read`: any source as a re-iterable stream of documents."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any
+
+from hmilkit.display import printable
+from hmilkit.errors import ReadError
+from hmilkit.formats import sources
+from hmilkit.formats.chunk import Chunk
+from hmilkit.formats.contract import ReadOptions
+from hmilkit.formats.frames import frame_items
+from hmilkit.formats.plan import Files, Plan
+from hmilkit.formats.skipped import Skipped, log
+from hmilkit.formats.spool import Spool
+from hmilkit.formats.streams import BLOCK_BYTES
+from hmilkit.tree.documents import Document
+
+_NAME = str | os.PathLike
+_RAW = bytes | bytearray | memoryview
+_DOCUMENTS = "<documents>"
+
+
+class Documents:
+    """The documents of a source. Each iteration reads the source again, a chunk at a time."""
+
+    _skipped: Skipped | None = None
+    _reported: Skipped | None = None
+    _spool: Spool | None = None
+    _files: Files | None = None
+
+    def __init__(
+        self, one_pass: Callable[[], Iterable[Chunk]], plan: Plan, label: str, one_shot: bool = False
+    ) -> None:
+        self._one_pass, self._plan, self._label = one_pass, plan, label
+        if one_shot:
+            self._spool = Spool(iter(one_pass()), self.describe())
+
+    @property
+    def options(self) -> ReadOptions:
+        """The options in force. A format that is told from the content is known once reading has begun."""
+        if self._files:
+            return self._files.options()
+        return replace(self._plan.options, records=self._plan.path_records)
+
+    @property
+    def skipped(self) -> Skipped:
+        """What the last pass skipped."""
+        return self._skipped or Skipped()
+
+    def describe(self) -> str:
+        """A short name for the source."""
+        return printable(self._label)
+
+    def chunks(self, once: bool = False) -> Iterator[Chunk]:
+        """One pass. `once` promises that no other follows, so that a one-shot source is not spooled."""
+        chunks = self._spool.chunks(once) if self._spool else iter(self._one_pass())
+        return self._skipping(chunks) if self._plan.options.on_error == "skip" else chunks
+
+    def _skipping(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        skipped = self._skipped = Skipped()
+        for chunk in chunks:
+            chunk.skipped = skipped
+            yield chunk
+        if skipped and skipped != self._reported:
+            self._reported = skipped
+            log.warning("%s", skipped)
+
+    def __iter__(self) -> Iterator[Document]:
+        for chunk in self.chunks():
+            yield from chunk.documents
+
+    def __repr__(self) -> str:
+        return f"Documents({self.describe()})"
+
+
+def read(
+    source: Any,
+    *,
+    format: str | None = None,
+    records: str | None = None,
+    descriptor: Any = None,
+    message: Any = None,
+    on_error: str = "fail",
+    remembered: ReadOptions | None = None,
+) -> Documents:
+    """The documents of `source`, streamed and re-iterable.
+
+    Args:
+        source: A path, glob, folder, URL or "-", or a list of them; raw bytes or a binary file; Python
+            documents, or one dict; an Arrow table, or a pandas or Polars frame or series.
+        format: A format's name. By default the suffix tells, or else the first bytes.
+        records: Where the records are: an XML element's name, a Protocol Buffers field, or else a path.
+        descriptor: For Protocol Buffers, a descriptor set, a `.proto` file or a generated class.
+        message: The message type's name, or its generated class.
+        on_error: "fail" at the first bad record, or "skip" and count them.
+        remembered: A saved model's options. They fill in what is left out here, where they fit.
+    """
+    if isinstance(source, Documents):
+        return source
+    if descriptor is not None or not (message is None or isinstance(message, str)):
+        from hmilkit.formats.protobuf_types import load_descriptor
+
+        descriptor, message = load_descriptor(descriptor, message)
+    plan = _plan(format, records, descriptor, message, on_error, remembered)
+    if not plan.path_records:  # one document to a prediction: nothing to open, detect or measure
+        if type(source) is bytes and _is_small_json(source, plan.options):
+            return Documents(lambda: (Chunk.of_lines(source, 1, "<bytes>", None),), plan, "<bytes>")
+        document = source[0] if type(source) is list and len(source) == 1 else source
+        if type(document) is dict:
+            return Documents(lambda: (Chunk.of_records([document], None, True),), plan, _DOCUMENTS)
+    return _read_any(source, plan)
+
+
+@lru_cache(maxsize=64)
+def _plan(
+    format: str | None,
+    records: str | None,
+    descriptor: bytes | None,
+    message: str | None,
+    on_error: str,
+    remembered: ReadOptions | None,
+) -> Plan:
+    remembered = remembered or ReadOptions()
+    descriptor, message = descriptor or remembered.descriptor, message or remembered.message
+    return Plan(ReadOptions(format, records, descriptor, message, on_error), remembered)
+
+
+def _is_small_json(data: bytes, options: ReadOptions) -> bool:
+    is_json = options.format in ("json", "jsonl") or (options.format is None and options.descriptor is None)
+    return is_json and data.startswith(b'{"') and len(data) <= BLOCK_BYTES
+
+
+def _read_any(source: Any, plan: Plan) -> Documents:
+    if isinstance(source, _NAME | _RAW) or callable(getattr(source, "read", None)):
+        return _read_files([source], plan)
+    if isinstance(source, Mapping):
+        return _read_items([dict(source)], plan, _DOCUMENTS)
+    if not isinstance(source, list | tuple) and (items := frame_items(source)) is not None:
+        return _read_items(items, plan, f"<{type(source).__name__}>")
+    if not isinstance(source, Iterable):
+        raise ReadError(f"cannot read {type(source).__name__}: give a path, bytes, documents or a table")
+    if not isinstance(source, list | tuple | Set | Iterator):
+        first = list(islice(source, 1)) if hasattr(source, "__len__") else []
+        if not (first and isinstance(first[0], _NAME | _RAW)):
+            return _read_items(source if first else iter(source), plan, _DOCUMENTS)
+        source = list(source)
+    elif isinstance(source, Iterator | Set):
+        rest = iter(source)
+        first = list(islice(rest, 1))
+        if not (first and isinstance(first[0], _NAME | _RAW)):
+            return _read_items(chain(first, rest), plan, _DOCUMENTS)
+        source = [*first, *rest]
+        if all(isinstance(item, _NAME) for item in source):
+            source.sort(key=os.fspath)  # Path.glob and sets have no fixed order
+    if source and all(isinstance(item, _NAME | _RAW) for item in source):
+        return _read_files(source, plan)
+    return _read_items(source, plan, _DOCUMENTS)
+
+
+def _read_items(items: Iterable[Any], plan: Plan, label: str) -> Documents:
+    return Documents(lambda: plan.chunks_of(items, label), plan, label, isinstance(items, Iterator))
+
+
+def _read_files(given: Iterable[Any], plan: Plan) -> Documents:
+    found: list[sources.Source] = []
+    suffixes = plan.suffixes()
+    for index, item in enumerate(given):
+        if isinstance(item, _NAME):
+            found += sources.from_name(os.fsdecode(item), suffixes)
+        elif isinstance(item, _RAW):
+            found.append(sources.from_bytes(item, f"<bytes {index + 1}>" if index else "<bytes>"))
+        else:
+            found.append(sources.from_stream(item))
+    files = Files(found, plan)
+    label = found[0].label + (f" and {len(found) - 1:,} more" if len(found) > 1 else "")
+    documents = Documents(files.chunks, plan, label, any(source.one_shot for source in found))
+    documents._files = files
+    return documents

@@ -1,0 +1,125 @@
+"""Binary streams: looking ahead, decompressing, and reading in blocks."""
+
+import bz2
+import codecs
+import gzip
+import io
+import json
+import lzma
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, BinaryIO, cast
+
+BLOCK_BYTES = 1 << 20
+HEAD_BYTES = 512
+
+COMPRESSION_SUFFIXES = (".gz", ".gzip", ".bz2", ".zst", ".zstd", ".xz")
+
+
+def _open_zstd(stream: BinaryIO) -> Any:
+    import pyarrow as pa
+
+    return io.BufferedReader(_Joined(b"", pa.CompressedInputStream(stream, "zstd")))
+
+
+_COMPRESSED = re.compile(
+    rb"(\x1f\x8b\x08)|(BZh[1-9](?:1AY&SY|\x17rE8P))|(\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18)|(\xfd7zXZ\x00)"
+)
+_OPENERS: tuple[Callable[[BinaryIO], Any], ...] = (gzip.open, bz2.open, _open_zstd, lzma.open)
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+class _Joined(io.RawIOBase):
+    """Bytes that were taken from a stream, and then the rest of it."""
+
+    def __init__(self, head: bytes, rest: Any) -> None:
+        self._head = head
+        self._read = getattr(rest, "read1", rest.read)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = len(buffer)
+        data, self._head = self._head[:size] or self._read(size), self._head[size:]
+        buffer[: len(data)] = data
+        return len(data)
+
+
+class _View(io.RawIOBase):
+    """A seekable stream from `start` on, with a position of its own."""
+
+    def __init__(self, stream: BinaryIO, start: int) -> None:
+        self._stream, self._start, self._position = stream, start, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_END:
+            offset += self._stream.seek(0, io.SEEK_END) - self._start
+        self._position = offset + (self._position if whence == io.SEEK_CUR else 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._stream.seek(self._start + self._position)
+        data = self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def borrowed(stream: BinaryIO, start: int | None) -> BinaryIO:
+    """A reader that leaves the caller's `stream` open. `start` is None if it cannot seek."""
+    return io.BufferedReader(_Joined(b"", stream) if start is None else _View(stream, start))
+
+
+def decompressed(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
+    """The first bytes of a stream's content, and all of it. Compression is told from the bytes."""
+    head = stream.read(HEAD_BYTES)
+    if stream.seekable():
+        stream.seek(0)
+    else:
+        stream = io.BufferedReader(_Joined(head, stream))
+    if compressed := _COMPRESSED.match(head):
+        content = _OPENERS[cast(int, compressed.lastindex) - 1](stream)
+        head = content.read(HEAD_BYTES)
+        stream = io.BufferedReader(_Joined(head, content))
+    return head, stream
+
+
+def text_start(head: bytes) -> str:
+    """The first characters after any white space, or "" if `head` is not text."""
+    text = head.decode(json.detect_encoding(head), "replace")
+    return "" if _CONTROL.search(text) else text.lstrip()
+
+
+def read_blocks(stream: BinaryIO) -> Iterator[bytes]:
+    """A stream in blocks of `BLOCK_BYTES`. What came before an error is still given."""
+    read = getattr(stream, "read1", stream.read)
+    pieces: list[bytes] = []
+    size = 0
+    try:
+        while piece := read(BLOCK_BYTES - size):
+            pieces.append(piece)
+            size += len(piece)
+            if size == BLOCK_BYTES:
+                block, pieces, size = b"".join(pieces), [], 0
+                yield block
+    except Exception:
+        if pieces:
+            yield b"".join(pieces)
+        raise
+    if pieces:
+        yield b"".join(pieces)
+
+
+def as_utf8(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+    """Blocks of text in `encoding`, as UTF-8 with no byte order mark."""
+    if encoding not in ("utf-8", "utf-8-sig"):
+        return (text.encode() for text in codecs.iterdecode(blocks, encoding))
+    # The parser checks UTF-8, and can name the line of a bad byte.
+    return (block if index else block.removeprefix(codecs.BOM_UTF8) for index, block in enumerate(blocks))
