@@ -1,170 +1,153 @@
-"""The segment ops in ONNX text syntax, as functions to inline. No two writes meet, so nothing races.
+"""The segment ops as graphs in ONNX text syntax. Nothing in them races or depends on the thread count.
 
 Bags are padded to one length, gathered as a *tile* `[bags, length, d]` and reduced. A bag is padded
 with its own last item, which cannot change its maximum, has weight 0 in its sum, and keeps a NaN or an
-infinity away from other bags. A small batch is one tile. A large one is sorted by length, so that
-little is padding, and is cut into tiles of bounded size.
+infinity away from other bags (its own sum may be NaN where torch's is infinite).
+
+A small batch is one tile, in few nodes. A large one is sorted by length, so that little is padding,
+and cut into *groups* of bags; a group is read one *window* of items, and so one tile, at a time.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-TILE_FLOATS = 2**17
+TILE_FLOATS = 2**19
 """The size of a tile: large enough to hide the cost of its nodes, small enough to stay in cache."""
 
-GROUPS = 256
-"""About how many groups the bags are cut into at most. Collecting them is quadratic in this number."""
+MOST_GROUPS = 256
+"""Groups grow with the batch to keep near this number, since collecting them takes quadratic time."""
 
-OWNERS = """(offsets, like) => (owners) {
-    zero = Constant <value = int64[1] {0}> ()
-    one = Constant <value = int64[1] {1}> ()
-    axis = Constant <value = int64 {0}> ()
+_MERGING = {"sum": {"merge": "Add", "neutral": "0"}, "max": {"merge": "Max", "neutral": "-inf"}}
+
+OWNERS = """owners (offsets, like) => (owners) <int64 zero = {0}, int64[1] at_0 = {0}, int64[1] at_1 = {1}> {
     count = Shape <end = 1> (like)
-    size = Add(count, one)
+    size = Add(count, at_1)
     blank = ConstantOfShape <value = int64[1] {0}> (size)
     bounds = Shape(offsets)
     ones = ConstantOfShape <value = int64[1] {1}> (bounds)
     opened_here = ScatterElements <reduction = "add"> (blank, offsets, ones)
-    opened = CumSum(opened_here, axis)
-    opened_by_item = Slice(opened, zero, count)
-    owners = Sub(opened_by_item, one)
+    opened = CumSum(opened_here, zero)
+    opened_by_item = Slice(opened, at_0, count)
+    owners = Sub(opened_by_item, at_1)
 }"""
+"""The bag of each item: one less than the number of bags that open at or before it."""
 
 
 @dataclass(frozen=True)
 class Reduction:
-    """One result of `pooling`. `x` and `weights` name its inputs; `width` is the columns of `x`."""
+    """One "sum" or "max" of `pooling`. `x` and `weights` name operands, and `x` has `width` columns."""
 
     kind: str
-    x: str
     width: int
+    x: str
     weights: str | None = None
 
 
 def pooling(operands: Sequence[str], reductions: Sequence[Reduction]) -> str:
-    """A function from `items`, `offsets` and `operands` to one `[bags, width]` result per reduction."""
+    """A graph from `items`, `offsets` and `operands` to one `[bags, width]` result per reduction."""
     width = sum({reduction.x: reduction.width for reduction in reductions}.values())
-    tile_rows = min(max(TILE_FLOATS // max(width, 1), 256), 8192)
-    return f"""(items, offsets, {", ".join(operands)}) => ({_each("pooled{i}", reductions, ", ")}) {{
-        zero = Constant <value = int64 {{0}}> ()
-        one = Constant <value = int64 {{1}}> ()
-        tile_rows = Constant <value = int64 {{{tile_rows}}}> ()
-        at_0 = Constant <value = int64[1] {{0}}> ()
-        at_1 = Constant <value = int64[1] {{1}}> ()
-        at_last = Constant <value = int64[1] {{-1}}> ()
-        at_end = Constant <value = int64[1] {{{2**63 - 1}}}> ()
-        nothing = Constant <value = float {{0}}> ()
-
+    results = _commas("pooled{i}", reductions)
+    return f"""pooling (items, offsets, {", ".join(operands)}) => ({results}) <
+        int64 zero = {{0}}, int64 one = {{1}}, float nothing = {{0}}, bool started = {{1}},
+        int64[1] at_0 = {{0}}, int64[1] at_1 = {{1}}, int64[1] at_last = {{-1}}, int64[1] at_end = {{{2**63 - 1}}},
+        int64 tile_rows = {{{TILE_FLOATS // max(width, 32) + 1}}}, int64 most_groups = {{{MOST_GROUPS}}},
+        {_commas("float[1, 1] neutral{i} = {{{neutral}}}, int64[2] row_shape{i} = {{1, {width}}}", reductions)}
+    > {{
         bounds = Unsqueeze(offsets, at_1)
         starts = Slice(bounds, at_0, at_last)
         ends = Slice(bounds, at_1, at_end)
         lengths = Sub(ends, starts)
+        lasts = Sub(ends, one)
         longest = ReduceMax <keepdims = 0> (lengths)
         bags = Size(lengths)
         padded = Mul(bags, longest)
         fits = Less(padded, tile_rows)
-        {_each("pooled{i}", reductions, ", ")} = If(fits) <
-            then_branch = {_one_tile(reductions)},
-            else_branch = {_many_tiles(reductions)}
-        >
+        {results} = If(fits) <then_branch = {_one_tile(reductions)}, else_branch = {_many_tiles(reductions)}>
     }}"""
 
 
 def _one_tile(reductions: Sequence[Reduction]) -> str:
-    return f"""one_tile () => ({_each("float[?, {width}] small{i}", reductions, ", ")}) {{
-        lasts = Sub(ends, one)
+    return f"""one_tile () => ({_commas("float[?, {width}] small{i}", reductions)}) {{
         steps = Range(zero, longest, one)
-        {_tile(reductions, "starts", "lasts")}
+        {_tile(reductions, "starts", "lasts", large=False)}
         filled = Cast <to = 9> (lengths)
-        {_each("small{i} = Where(filled, part{i}, nothing)", reductions)}
+        {_lines("small{i} = Where(filled, part{i}, nothing)", reductions)}
     }}"""
 
 
 def _many_tiles(reductions: Sequence[Reduction]) -> str:
-    """Reduce the filled bags by groups, longest first. Empty bags sort last and get a row of zeros."""
-    return f"""many_tiles () => ({_each("float[?, {width}] large{i}", reductions, ", ")}) {{
-        most_groups = Constant <value = int64 {{{GROUPS}}}> ()
+    """Stack a row of zeros and the results of the filled bags, longest first; then undo the sort."""
+    return f"""many_tiles () => ({_commas("float[?, {width}] large{i}", reductions)}) {{
         count = Size(items)
         share = Div(count, most_groups)
         group_rows = Max(share, tile_rows)
-        bags_1d = Unsqueeze(bags, at_0)
         flat_lengths = Squeeze(lengths, at_1)
-        sorted_lengths, order = TopK(flat_lengths, bags_1d)
         signs = Sign(flat_lengths)
-        filled_bags = ReduceSum <keepdims = 0> (signs)
-        started = Constant <value = bool {{1}}> ()
-        no_groups = SequenceEmpty <dtype = 1> ()
-        done, {_each("groups{i}", reductions, ", ")} = Loop("", started, zero, {
-        _each("no_groups", reductions, ", ")
-    }) <
+        filled_shape = ReduceSum(signs)
+        filled_bags = Squeeze(filled_shape)
+        sorted_lengths, order = TopK(flat_lengths, filled_shape)
+        {_lines("zeros{i} = ConstantOfShape(row_shape{i})", reductions)}
+        {_lines("head{i} = SequenceConstruct(zeros{i})", reductions)}
+        done, {_commas("groups{i}", reductions)} = Loop("", started, zero, {_commas("head{i}", reductions)}) <
             body = {_group(reductions)}
         >
-        ranks = Range(zero, bags, one)
-        rank_by_bag = ScatterElements(ranks, order, ranks)
-        places = Min(rank_by_bag, filled_bags)
-        {
-        _each(
-            '''
-        size{i} = Constant <value = int64[2] {{1, {width}}}> ()
-        zeros{i} = ConstantOfShape(size{i})
-        closed{i} = SequenceInsert(groups{i}, zeros{i})
-        sorted{i} = ConcatFromSequence <axis = 0> (closed{i})
-        large{i} = Gather(sorted{i}, places)''',
-            reductions,
-        )
-    }
+        height = Add(filled_bags, one)
+        ranks = Range(one, height, one)
+        places = ScatterElements(signs, order, ranks)
+        {_lines("stacked{i} = ConcatFromSequence <axis = 0> (groups{i})", reductions)}
+        {_lines("large{i} = Gather(stacked{i}, places)", reductions)}
     }}"""
 
 
 def _group(reductions: Sequence[Reduction]) -> str:
-    """Take as many of the next bags as pad to `group_rows`, and reduce them a window at a time."""
-    return f"""group (
-        int64 turn, bool running, int64 first, {_each("seq(float[?, ?]) before{i}", reductions, ", ")}
-    ) => (bool more, int64 next, {_each("seq(float[?, ?]) after{i}", reductions, ", ")}) {{
+    """Take as many of the next bags as pad to `group_rows`, and at least one."""
+    return f"""group (int64 turn, bool running, int64 first, {_commas("seq(float[?, ?]) before{i}", reductions)})
+    => (bool more, int64 next, {_commas("seq(float[?, ?]) after{i}", reductions)}) {{
         length = Gather(sorted_lengths, first)
-        spare = Div(group_rows, length)
-        taken = Max(spare, one)
+        room = Div(group_rows, length)
+        taken = Max(room, one)
         wanted = Add(first, taken)
         next = Min(wanted, filled_bags)
         more = Less(next, filled_bags)
         member_ranks = Range(first, next, one)
         members = Gather(order, member_ranks)
         group_starts = Gather(starts, members)
-        group_ends = Gather(ends, members)
-        group_lasts = Sub(group_ends, one)
+        group_lasts = Gather(lasts, members)
         narrow = Div(tile_rows, taken)
-        window = Add(narrow, one)
-        {_each("start{i} = Constant <value = float[1, 1] {{{neutral}}}> ()", reductions)}
-        reached, {_each("total{i}", reductions, ", ")} = Loop("", running, zero, {_each("start{i}", reductions, ", ")}) <
+        window = Max(narrow, one)
+        reached, {_commas("total{i}", reductions)} = Loop("", running, zero, {_commas("neutral{i}", reductions)}) <
             body = {_window(reductions)}
         >
-        {_each("after{i} = SequenceInsert(before{i}, total{i})", reductions)}
+        {_lines("after{i} = SequenceInsert(before{i}, total{i})", reductions)}
     }}"""
 
 
 def _window(reductions: Sequence[Reduction]) -> str:
-    return f"""window (
-        int64 pass, bool passing, int64 left, {_each("float[?, ?] so_far{i}", reductions, ", ")}
-    ) => (bool unfinished, int64 right, {_each("float[?, ?] merged{i}", reductions, ", ")}) {{
+    return f"""window (int64 pass, bool passing, int64 left, {_commas("float[?, ?] so_far{i}", reductions)})
+    => (bool unfinished, int64 right, {_commas("float[?, ?] merged{i}", reductions)}) {{
         reach = Add(left, window)
         right = Min(reach, length)
         unfinished = Less(right, length)
         steps = Range(left, right, one)
-        {_tile(reductions, "group_starts", "group_lasts")}
-        {_each("merged{i} = {merge}(so_far{i}, part{i})", reductions)}
+        {_tile(reductions, "group_starts", "group_lasts", large=True)}
+        {_lines("merged{i} = {merge}(so_far{i}, part{i})", reductions)}
     }}"""
 
 
-def _tile(reductions: Sequence[Reduction], starts: str, lasts: str) -> str:
-    """Nodes that reduce the items `steps` of each bag, from `starts` to `lasts`, to `part0`, `part1`..."""
+def _tile(reductions: Sequence[Reduction], starts: str, lasts: str, large: bool) -> str:
+    """Nodes that reduce the items number `steps` of each bag to `part0`, `part1` and so on."""
     lines = [
         f"unclipped = Add({starts}, steps)",
         f"positions = Min(unclipped, {lasts})",
-        "ids = Gather(items, positions)",
         "is_item = Equal(unclipped, positions)",
         "mask = Cast <to = 1> (is_item)",
     ]
-    lines += [f"{x}_tile = Gather({x}, ids)" for x in dict.fromkeys(reduction.x for reduction in reductions)]
+    pick = "{0}_tile = Gather({0}, positions)"
+    if large:  # GatherElements is five times faster on scalars, but needs more nodes around it.
+        lines += ["tile_shape = Shape(positions)", "flat_positions = Reshape(positions, at_last)"]
+        pick = "{0}_flat = GatherElements({0}, flat_positions)\n{0}_tile = Reshape({0}_flat, tile_shape)"
+    lines += map(pick.format, dict.fromkeys(["items", *(r.weights for r in reductions if r.weights)]))
+    lines += [f"{x}_tile = Gather({x}, items_tile)" for x in dict.fromkeys(r.x for r in reductions)]
     for i, reduction in enumerate(reductions):
         if reduction.kind == "max":
             lines.append(f"part{i} = ReduceMax <keepdims = 0> ({reduction.x}_tile, at_1)")
@@ -172,18 +155,22 @@ def _tile(reductions: Sequence[Reduction], starts: str, lasts: str) -> str:
         factors = "mask"
         if reduction.weights:
             factors = f"factors{i}"
-            lines.append(f"weights{i} = Gather({reduction.weights}, positions)")
-            lines.append(f"{factors} = Mul(weights{i}, mask)")
-        lines.append(f"row{i} = Unsqueeze({factors}, at_1)")
-        lines.append(f"product{i} = MatMul(row{i}, {reduction.x}_tile)")
-        lines.append(f"part{i} = Squeeze(product{i}, at_1)")
+            lines.append(f"{factors} = Mul({reduction.weights}_tile, mask)")
+        lines += [
+            f"row{i} = Unsqueeze({factors}, at_1)",
+            f"product{i} = MatMul(row{i}, {reduction.x}_tile)",
+            f"part{i} = Squeeze(product{i}, at_1)",
+        ]
     return "\n".join(lines)
 
 
-def _each(template: str, reductions: Sequence[Reduction], separator: str = "\n") -> str:
+def _lines(template: str, reductions: Sequence[Reduction], separator: str = "\n") -> str:
     """The template once per reduction, with its number `i`, `width`, `merge` op and `neutral` value."""
-    merging = {"sum": {"merge": "Add", "neutral": "0"}, "max": {"merge": "Max", "neutral": "-inf"}}
     return separator.join(
-        template.format(i=i, width=reduction.width, **merging[reduction.kind])
+        template.format(i=i, width=reduction.width, **_MERGING[reduction.kind])
         for i, reduction in enumerate(reductions)
     )
+
+
+def _commas(template: str, reductions: Sequence[Reduction]) -> str:
+    return _lines(template, reductions, ", ")

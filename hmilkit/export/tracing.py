@@ -11,11 +11,14 @@ import onnx
 import onnx_ir as ir
 import onnxscript.optimizer
 import torch
+import torch._dynamo.config
+import torch.fx.experimental._config
 from onnx_ir.passes import common as passes
 
-from hmilkit.export.lowering import OPSET, lower_segment_ops
+from hmilkit.export.lowering import lower_segment_ops
 from hmilkit.export.races import ModuleExportError, refuse_mistranslated, refuse_races
 
+OPSET = 18
 IR_VERSION = 8
 
 
@@ -30,7 +33,8 @@ def to_onnx(
     `dynamic_axes` names the first axis of the inputs where it varies; their examples need at least two
     rows. Every input becomes a graph input of the same name. Raises `ModuleExportError`.
     """
-    with _quiet():
+    # On symbolic shapes, this cache costs more time than it saves.
+    with _quiet(), torch._dynamo.config.patch(fake_tensor_cache_enabled=False):
         try:
             program = _capture(module, inputs, dynamic_axes)
             refuse_mistranslated(program)
@@ -72,19 +76,28 @@ def _translate(program: torch.export.ExportedProgram) -> ir.Model:
 
 
 def _simplify(model: ir.Model) -> None:
-    onnxscript.optimizer.optimize_ir(model)
+    """Inline, fold and share. Pattern rewrites are left to onnxruntime, which does them faster."""
+    passes.InlinePass()(model)
+    onnxscript.optimizer.fold_constants(model, onnx_shape_inference=True)
+    _share(model)
 
 
-def _tidy(model: ir.Model) -> None:
+def _share(model: ir.Model) -> None:
     ir.passes.Sequential(
         passes.RemoveUnusedNodesPass(),
         passes.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
-        passes.LiftSubgraphInitializersToMainGraphPass(),
         passes.DeduplicateInitializersPass(),
         passes.CommonSubexpressionEliminationPass(),
-        passes.OutputFixPass(),
-        passes.ClearMetadataAndDocStringPass(),
     )(model)
+
+
+def _tidy(model: ir.Model) -> None:
+    """Drop what only the exporter needs: stack traces, and the shapes that it assumed."""
+    _share(model)
+    passes.RemoveUnusedFunctionsPass()(model)
+    passes.RemoveUnusedOpsetsPass()(model)
+    passes.OutputFixPass()(model)
+    passes.ClearMetadataAndDocStringPass()(model)
     for node in model.graph.all_nodes():
         for value in node.outputs:
             value.metadata_props.clear()
