@@ -25,8 +25,9 @@ def hmilkit_leaves() -> list[type]:
     from hmilkit.leaves.numeric import NumericLeaf
     from hmilkit.leaves.presence import PresenceLeaf
     from hmilkit.leaves.vector import VectorLeaf
+    from hmilkit.leaves.weight import WeightLeaf
 
-    return [CategoricalLeaf, DateLeaf, NgramLeaf, NumericLeaf, PresenceLeaf, VectorLeaf]
+    return [CategoricalLeaf, DateLeaf, NgramLeaf, NumericLeaf, PresenceLeaf, VectorLeaf, WeightLeaf]
 
 
 @hookimpl

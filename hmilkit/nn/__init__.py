@@ -1,1 +1,1 @@
-"""The network: segment ops, aggregations and nodes, in torch."""
+"""The network: segment ops, aggregations, nodes, and reflection from an extractor."""

@@ -1,0 +1,1 @@
+"""From documents to plain tensors, without torch and without the leaves."""

@@ -1,0 +1,1 @@
+"""Standard inputs: the only things computed outside the network."""

@@ -1,0 +1,151 @@
+"""The standard inputs. A client in any language can compute them from a model's manifest."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import isfinite, nan
+from typing import Any
+
+import numpy as np
+
+from hmilkit.inputs.coercions import number_key, parse_number, shortened, to_number, to_text
+from hmilkit.inputs.contract import Input
+from hmilkit.inputs.dates import to_time
+
+UNKNOWN = 0
+_NUMBER_TYPES = {int, float}
+
+
+@dataclass
+class _Capturing(Input):
+    """With a `pattern`, the input reads its first group in the value's text instead of the value."""
+
+    pattern: str | None = field(default=None, kw_only=True)
+
+    def convert(self, value: Any) -> Any:
+        if self.pattern is not None:
+            text = to_text(value)
+            match = None if text is None else re.search(self.pattern, text, re.ASCII)
+            if match is None or (value := match[1 if match.re.groups else 0]) is None:
+                return None
+        return self._read(value)
+
+    def _read(self, value: Any) -> Any:
+        raise NotImplementedError
+
+
+@dataclass
+class NumberInput(_Capturing):
+    """A finite float64."""
+
+    name = "number"
+    tensor = "number"
+
+    def _read(self, value: Any) -> float | None:
+        return to_number(value)
+
+    def convert_all(self, values: list[Any]) -> list[Any]:
+        if self.pattern is None and _are_finite_numbers(values):
+            return values
+        return super().convert_all(values)
+
+
+@dataclass
+class TimeInput(_Capturing):
+    """Seconds since 1970 as a float64. `order` is "dmy" or "mdy" for dates such as 01/02/2031."""
+
+    name = "time"
+    tensor = "number"
+    order: str | None = None
+
+    def _read(self, value: Any) -> float | None:
+        return to_time(value, self.order)
+
+
+@dataclass
+class TextInput(_Capturing):
+    """UTF-8 bytes. Binary values are passed as they are."""
+
+    name = "text"
+    tensor = "text"
+
+    def _read(self, value: Any) -> bytes | None:
+        if isinstance(value, bytes):
+            return value
+        text = to_text(value)
+        return None if text is None else text.encode()
+
+    def convert_all(self, values: list[Any]) -> list[Any]:
+        if self.pattern is None and set(map(type, values)) <= {str}:
+            return list(map(str.encode, values))
+        return super().convert_all(values)
+
+
+@dataclass
+class CategoryInput(_Capturing):
+    """The value's position in `vocabulary`, counted from 1, or 0 for any other value."""
+
+    name = "category"
+    tensor = "category"
+    vocabulary: list[str]
+
+    @cached_property
+    def _ids(self) -> dict[Any, int]:
+        """Ids by text, and by number for the entries that spell one."""
+        ids: dict[Any, int] = {text: position for position, text in enumerate(self.vocabulary, 1)}
+        for position, text in enumerate(self.vocabulary, 1):
+            if text[:1] in "0123456789+-. " and (number := parse_number(text)) is not None:
+                ids.setdefault(number_key(number), position)
+        if set(self.vocabulary) <= {"true", "false"}:
+            ids |= {int(text == "true"): ids[text] for text in self.vocabulary}
+        return ids
+
+    def _read(self, value: Any) -> int | None:
+        ids = self._ids
+        if type(value) in _NUMBER_TYPES:
+            return ids.get(number_key(value), UNKNOWN) if type(value) is int or isfinite(value) else None
+        text = to_text(value)
+        if text is None:
+            return None
+        if found := ids.get(shortened(text)):
+            return found
+        if (number := parse_number(text)) is not None:
+            return ids.get(number_key(number), UNKNOWN)
+        return ids.get(text.lower(), UNKNOWN) if text.lower() in ("true", "false") else UNKNOWN
+
+    def convert_all(self, values: list[Any]) -> list[Any]:
+        if self.pattern is not None or not values or type(values[0]) not in (str, int, float):
+            return super().convert_all(values)
+        ids = list(map(self._ids.get, values))  # booleans never share a call with numbers
+        if None not in ids:
+            return ids
+        return [found or self._read(value) for found, value in zip(ids, values, strict=True)]
+
+
+@dataclass
+class VectorInput(Input):
+    """A list of exactly `size` numbers as float64. An item that is no finite number is NaN."""
+
+    name = "vector"
+    tensor = "vector"
+    size: int
+
+    def convert(self, value: Any) -> np.ndarray | None:
+        if not isinstance(value, list | tuple) or len(value) != self.size:
+            return None
+        if _are_finite_numbers(value):
+            return np.array(value, np.float64)
+        numbers = [to_number(item) for item in value]
+        if numbers.count(None) == self.size:
+            return None
+        return np.array([nan if number is None else number for number in numbers])
+
+
+def _are_finite_numbers(values: Any) -> bool:
+    try:
+        return isfinite(sum(values, 0.0))
+    except (TypeError, OverflowError):
+        return False
+
+
+STANDARD_INPUTS = (CategoryInput, NumberInput, TextInput, TimeInput, VectorInput)

@@ -1,0 +1,1 @@
+"""Leaves, which encode values, and the extractor that chooses one for each path."""

@@ -1,0 +1,71 @@
+"""Chooses the leaves of one path: by asking every registered leaf, or as the user said."""
+
+import logging
+from collections.abc import Sequence
+from copy import copy
+from typing import Any
+
+from hmilkit.errors import HmilkitError, PluginError
+from hmilkit.inputs.standard import STANDARD_INPUTS
+from hmilkit.leaves.contract import Leaf, Suitability
+from hmilkit.plugin.registry import default_registry
+from hmilkit.schema.values import Values
+
+OneLeaf = str | type[Leaf] | Leaf | dict[str, Any]
+LeafSpec = OneLeaf | Sequence[OneLeaf]
+"""A name, a class, a fitted leaf, `{"name": ..., option: ...}`, or a list of those."""
+
+_ALONGSIDE = 0.1
+log = logging.getLogger("hmilkit")
+
+
+def best_leaves(values: Values) -> tuple[list[Leaf], str]:
+    """The leaves that suit the scalars, or the whole lists where there are none, and the reason."""
+    offers: list[tuple[Suitability, Any]] = []
+    for component in default_registry().components("leaf").values():
+        if component.reads_lists == (not values.total):
+            try:
+                if suitability := component.suitability(values):
+                    offers.append((suitability, component))
+            except Exception as error:
+                log.warning("the leaf '%s' failed on %s and is passed over: %r", component.name, values.path, error)
+    leaves: list[Leaf] = []
+    reasons, best = [], 0.0
+    for (score, reason), component in sorted(offers, key=lambda offer: -offer[0].score):
+        if score <= 0:
+            log.warning("%s: %s", values.path, reason)
+            reasons.append(reason)
+        elif score >= best - _ALONGSIDE - 1e-9:
+            leaf = component.fit(values)
+            if all(type(source) in STANDARD_INPUTS for source in leaf.inputs()):
+                best = max(best, score)
+                leaves.append(leaf)
+                reasons.append(reason)
+    return leaves, "; ".join(reasons)
+
+
+def listed(spec: LeafSpec) -> list[OneLeaf]:
+    """An override as a list of leaves."""
+    return list(spec) if isinstance(spec, list | tuple) else [spec]  # type: ignore[list-item]
+
+
+def leaf_class(spec: OneLeaf) -> type[Leaf]:
+    """The class that an override names."""
+    if isinstance(spec, Leaf):
+        return type(spec)
+    if isinstance(spec, type) and issubclass(spec, Leaf):
+        return spec
+    if isinstance(spec, str | dict):
+        return default_registry().get("leaf", spec if isinstance(spec, str) else spec.get("name", ""))
+    raise PluginError(f"{spec!r} is not a leaf: give a name, a Leaf class or instance, or a dict with a name")
+
+
+def fitted(spec: OneLeaf, values: Values) -> Leaf:
+    """The leaf that an override asks for."""
+    if isinstance(spec, Leaf):
+        return copy(spec)
+    options = {key: value for key, value in spec.items() if key != "name"} if isinstance(spec, dict) else {}
+    try:
+        return leaf_class(spec).fit(values, **options)
+    except TypeError as error:
+        raise HmilkitError(f"cannot fit the leaf '{leaf_class(spec).name}' to {values.path}: {error}") from error

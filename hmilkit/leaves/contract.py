@@ -1,0 +1,89 @@
+"""The contract for leaves. Importing it loads no torch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from hmilkit.inputs.contract import Input
+from hmilkit.plugin.component import Component
+from hmilkit.schema.values import Values
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Suitability(NamedTuple):
+    """How well a leaf suits a path, from 0 to 1, and why.
+
+    The best leaf is used, and with it any other within 0.1. General built-ins score 0.6, and dates and
+    vectors 0.8. A score of 0 declines, and its reason is shown to the user.
+    """
+
+    score: float
+    reason: str
+
+
+class Text(NamedTuple):
+    """The values of a text input: value `i` is `bytes[offsets[i] : offsets[i + 1]]` and ends in a zero byte."""
+
+    bytes: "Tensor"
+    offsets: "Tensor"
+
+
+class Sparse(NamedTuple):
+    """Sparse features. Ids wrap around at the leaf's width, so a hash can be returned as it is."""
+
+    ids: "Tensor"
+    """Integers: `[values]` or `[values, k]`, or flat with `offsets`."""
+    offsets: "Tensor | None" = None
+    """Value `i` has `ids[offsets[i] : offsets[i + 1]]`."""
+    weights: "Tensor | None" = None
+    """A float for each id."""
+    scale: "Tensor | None" = None
+    """A float for each value, which multiplies all its weights."""
+
+
+class Leaf(Component, ABC):
+    """Encodes the values of a path as features. The network owns the first layer and missing values.
+
+    Subclasses are dataclasses whose fields are JSON values.
+    """
+
+    kind = "leaf"
+    sparse: ClassVar[bool] = False
+    """Whether `encode` returns `Sparse` features (or a list of them) instead of a matrix."""
+    reads_lists: ClassVar[bool] = False
+    """Whether the leaf takes a whole list through a vector input, instead of a scalar."""
+    per_path: ClassVar[tuple[str, ...]] = ()
+    """Fields that `encode` does not read. Leaves that differ only in these are encoded in one call."""
+
+    @classmethod
+    def suitability(cls, values: Values) -> Suitability | None:
+        """How well the leaf suits these values. With None it is used only when asked for by name."""
+        return None
+
+    @classmethod
+    def fit(cls, values: Values, **options: Any) -> Self:
+        """A leaf for these values. `options` come from the user's override."""
+        return cls(**options)
+
+    @abstractmethod
+    def inputs(self) -> Sequence[Input]:
+        """What `encode` needs of each value."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of features."""
+
+    def constants(self) -> dict[str, Any]:
+        """Numbers, or lists of them, that `encode` gets by name as float64 tensors with a row for each value."""
+        return {}
+
+    encode: Callable[..., Any]
+    """Gets a tensor for each input, with a row for each value that is present, and returns
+    `[values, width]` floats or `Sparse`. Each value's features depend on that value alone."""
+
+    def encoder(self) -> Callable[..., Any]:
+        """What computes the features. A leaf with learned parameters returns a new torch module here."""
+        return self.encode

@@ -1,0 +1,196 @@
+"""The extractor: a choice for each path, and the batches that follow from it."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+from hmilkit.display import draw_tree
+from hmilkit.errors import HmilkitError
+from hmilkit.extraction.batch import Batch
+from hmilkit.extraction.batcher import Batcher
+from hmilkit.extraction.layout import Encoding, Layout, Level, Node, Slot
+from hmilkit.files import FilePath, read_json, write_json
+from hmilkit.formats.reader import read
+from hmilkit.leaves.contract import Leaf
+from hmilkit.plugin.registry import default_registry
+from hmilkit.tree.paths import Path, Wild, format_path, parse_path, resolve
+
+FORMAT = "hmilkit-extractor"
+VERSION = 1
+
+
+@dataclass
+class Choice:
+    """What is done with one path, and why."""
+
+    leaves: list[Leaf] = field(default_factory=list)
+    reason: str = ""
+    used: bool = True
+    position: Leaf | None = None
+    """Encodes this item's position in an ordered list."""
+    shares: Path | None = None
+    """The shallower path of a recursive shape whose leaves and weights this one uses."""
+
+
+class Extractor:
+    """Turns documents into a `Batch`. It prints as a tree of its choices, and `extractor[path]` gives one."""
+
+    def __init__(self, choices: dict[Path, Choice], ignored: list[Path], rare: list[Path] | None = None) -> None:
+        self.choices = choices
+        """Parents come first."""
+        self.ignored = ignored
+        self.rare = rare or []
+        """Paths left out for being rare. They are not stored, because a rare key may be private."""
+        self.groups: list[list[Leaf]] = []
+        """The leaves that are encoded together, in the order of `layout.groups`."""
+        self.layout = Layout([], [Level(-1)], [], ignored)
+        self._build_layout()
+
+    def __call__(self, source: Any, **reading: Any) -> Batch:
+        """One batch of all documents of a source. `reading` holds the options of `read`."""
+        return self.batcher(read(source, **reading).chunks())
+
+    @cached_property
+    def batcher(self) -> Batcher:
+        """Turns chunks of records into batches."""
+        return Batcher(self.layout)
+
+    def __getitem__(self, path: str) -> Choice:
+        return self.original(resolve(path, list(self.choices), "path")[0])
+
+    def original(self, path: Path) -> Choice:
+        """The choice that holds the leaves for `path`."""
+        return self.choices[self.choices[path].shares or path]
+
+    def describe(self, path: Path) -> str:
+        """The choice for `path` in a few words."""
+        if path not in self.choices:
+            return "left out (too rare to learn from)"
+        choice, original = self.choices[path], self.original(path)
+        what = [leaf.name for leaf in original.leaves] + ["position"] * bool(original.position)
+        what += ["bag"] * any((*path, step) in self.choices for step in (Wild.ITEMS, Wild.VALUES))
+        reason = f"shares weights with {format_path(choice.shares)}" if choice.shares else choice.reason
+        text = " + ".join(what or ["object" if path in self._parents else "only counted"]) if choice.used else "left out"
+        return f"{text} ({reason})" if reason else text
+
+    @cached_property
+    def _parents(self) -> set[Path]:
+        return {path[:-1] for path in self.choices if path}
+
+    def __str__(self) -> str:
+        below: dict[Path, list[Path]] = {path: [] for path in (*self.choices, *self.rare)}
+        for path in list(below)[1:]:
+            below[path[:-1]].append(path)
+        return draw_tree((), lambda path: f"{format_path(path[-1:])}: {self.describe(path)}", below.__getitem__)
+
+    __repr__ = __str__
+
+    def to_json(self) -> dict[str, Any]:
+        """The choices as JSON values, by path. They can be edited, and a deleted path takes its children along."""
+        paths = {format_path(path): _choice_json(choice) for path, choice in self.choices.items()}
+        ignored = list(map(format_path, self.ignored))
+        return {"format": FORMAT, "version": VERSION, "paths": paths, "ignored": ignored}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Extractor":
+        """The extractor that `to_json` described."""
+        choices: dict[Path, Choice] = {}
+        for text, own in stored["paths"].items():
+            path = parse_path(text)
+            if not path or (path[:-1] in choices and choices[path[:-1]].used):
+                choices[path] = _choice_from(own)
+        return cls(choices, list(map(parse_path, stored["ignored"])))
+
+    def save(self, path: FilePath) -> None:
+        """Write the extractor as a JSON file."""
+        write_json(path, self.to_json())
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Extractor":
+        """Read a file that `save` wrote."""
+        return read_json(path, FORMAT, VERSION, cls.from_json)
+
+    def _build_layout(self) -> None:
+        layout, nodes = self.layout, dict[Path, Node]()
+        encodings: dict[int, Encoding] = {}
+        group_of: dict[Any, int] = {}
+
+        def slot(node: Node, leaf: Leaf) -> Slot:
+            if id(leaf) not in encodings:
+                group = group_of.setdefault(_group_key(leaf), len(group_of))
+                if group == len(self.groups):
+                    self.groups.append([])
+                    layout.groups.append([])
+                encodings[id(leaf)] = Encoding(group, len(self.groups[group]), list(leaf.inputs()))
+                self.groups[group].append(leaf)
+                layout.groups[group].append(encodings[id(leaf)])
+            columns = layout.levels[node.level].groups
+            columns.append(encodings[id(leaf)].group)
+            return Slot(len(columns) - 1, encodings[id(leaf)])
+
+        for path, choice in self.choices.items():
+            parent = nodes[path[:-1]] if path else None
+            if parent and not choice.used and isinstance(path[-1], str):
+                parent.unused.append(path[-1])
+                continue
+            node = nodes[path] = Node(path, parent.level if parent else 0)
+            layout.nodes.append(node)
+            if parent:
+                _attach(layout, parent, node)
+            original = self.original(path)
+            for leaf in original.leaves if choice.used else ():
+                (node.vectors if leaf.reads_lists else node.slots).append(slot(node, leaf))
+            node.position = original.position and slot(node, original.position)
+        for node in layout.nodes:
+            if (node.keys is None) != (node.values is None):
+                raise HmilkitError(f"the map at {node.name} needs a choice for both its keys and its values")
+
+
+def _attach(layout: Layout, parent: Node, node: Node) -> None:
+    step = node.path[-1]
+    if isinstance(step, str):
+        parent.fields[step] = node
+        return
+    if sibling := parent.keys or parent.values:
+        node.level = sibling.level
+    else:
+        node.level = len(layout.levels)
+        layout.levels.append(Level(parent.level))
+    setattr(parent, {Wild.ITEMS: "items", Wild.KEYS: "keys", Wild.VALUES: "values"}[Wild(step)], node)
+
+
+def _group_key(leaf: Any) -> tuple[Any, ...]:
+    common = {name: value for name, value in vars(leaf).items() if name not in leaf.per_path}
+    tensors = tuple((source.tensor, getattr(source, "size", 0)) for source in leaf.inputs())
+    return type(leaf), json.dumps(common, default=repr), tensors, leaf.sparse or leaf.width
+
+
+def _leaf_json(leaf: Any) -> dict[str, Any]:
+    return default_registry().describe(type(leaf)) | {"settings": json.loads(json.dumps(asdict(leaf)))}
+
+
+def _leaf_from(stored: dict[str, Any]) -> Leaf:
+    registry = default_registry()
+    leaf = registry.find("leaf", stored) if "version" in stored else registry.get("leaf", stored["name"])
+    return leaf(**stored.get("settings", {}))
+
+
+def _choice_json(choice: Choice) -> dict[str, Any]:
+    stored = {
+        "leaves": list(map(_leaf_json, choice.leaves)),
+        "reason": choice.reason,
+        "position": choice.position and _leaf_json(choice.position),
+        "shares": choice.shares and format_path(choice.shares),
+    }
+    return {"used": choice.used} | {name: value for name, value in stored.items() if value}
+
+
+def _choice_from(stored: dict[str, Any]) -> Choice:
+    return Choice(
+        list(map(_leaf_from, stored.get("leaves", ()))),
+        stored.get("reason", ""),
+        stored.get("used", True),
+        _leaf_from(stored["position"]) if "position" in stored else None,
+        parse_path(stored["shares"]) if "shares" in stored else None,
+    )

@@ -1,0 +1,35 @@
+"""Recognises values that only name a record, which a network could memorise but not learn from."""
+
+import re
+from typing import Any
+
+from hmilkit.schema.values import Values
+
+_FEWEST = 20
+_TOKEN = re.compile(
+    r"""([a-z]\w{0,11}[:_\-#/ ]?)?(
+        (?=.*\d)[0-9a-f]{7,}
+      | \{?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\}?
+      | \d+
+      | (?=.*\d.*\d)[a-z0-9+/]{16,}=*
+    )""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+
+
+def is_token(value: Any) -> bool:
+    """Whether a value looks like a hash, a UUID or a serial number."""
+    return isinstance(value, bytes) or (type(value) is str and bool(_TOKEN.fullmatch(value)))
+
+
+def is_identifier(values: Values) -> bool:
+    """Whether the values are tokens that documents hardly ever share."""
+    return values.total >= _FEWEST and values.shared < 0.2 and values.share(is_token) >= 0.9
+
+
+def is_counter(values: Values) -> bool:
+    """Whether the values number the documents: an integer each, never repeated, under a name such as `id`."""
+    if values.total < _FEWEST or values.total > values.documents or values.counts[0] > 1:
+        return False
+    named = re.search(r"((^|[\W_])(?i:id|idx|index|key|no|row|serial|uid)|[a-z](Id|ID))$", values.path)
+    return bool(named) and values.share(lambda value: str(value).removesuffix(".0").isdigit()) >= 0.99

@@ -1,0 +1,93 @@
+"""Numbers, and numbers written as text."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import asinh, floor, log10
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from hmilkit.inputs.coercions import to_number
+from hmilkit.inputs.contract import Input
+from hmilkit.inputs.standard import NumberInput
+from hmilkit.leaves.contract import Leaf, Suitability
+from hmilkit.leaves.identifiers import is_counter
+from hmilkit.schema.values import Values
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+BINS = 16
+FARTHEST = 1e6
+"""Scaled values are cut off here, so that any finite input gives finite float32 features."""
+
+_PLAIN_NUMBER = re.compile(r"\s*[+-]?(0|[1-9]\d{0,17})(\.\d+([eE]\d\d?)?)?([eE][+-]\d\d?)?\s*", re.ASCII)
+
+
+def looks_numeric(value: Any) -> bool:
+    """Whether a value is a number, or text that is one and not a code such as 00417 or 3e402."""
+    return type(value) in (int, float) or (type(value) is str and bool(_PLAIN_NUMBER.fullmatch(value)))
+
+
+@dataclass
+class NumericLeaf(Leaf):
+    """`s = asinh((x - centre) / scale)`, and how far `s` is through each bin between `edges`.
+
+    Centre, scale and edges come from quantiles, so outliers do not squeeze the other values together.
+    """
+
+    name = "numeric"
+    per_path = ("centre", "scale", "edges")
+    centre: float = 0.0
+    scale: float = 1.0
+    edges: tuple[float, ...] = ()
+
+    @classmethod
+    def suitability(cls, values: Values) -> Suitability | None:
+        numeric = values.share(looks_numeric)
+        written = values.share(lambda value: type(value) is str and to_number(value) is not None)
+        true_numbers = values.kinds.get("number", 0) / values.total
+        if is_counter(values):
+            return None
+        if true_numbers >= 0.1:
+            return Suitability(0.6, "numbers")
+        if numeric >= 0.6 and numeric >= 0.98 * written:
+            return Suitability(0.6, "numbers written as text")
+        return None
+
+    @classmethod
+    def fit(cls, values: Values, **options: Any) -> Self:
+        return cls(**(bins_of(values, to_number) | options))
+
+    def inputs(self) -> list[Input]:
+        return [NumberInput()]
+
+    @property
+    def width(self) -> int:
+        return BINS + 1
+
+    def constants(self) -> dict[str, Any]:
+        edges = np.array(self.edges[: BINS + 1], np.float64)
+        slope, start = np.zeros((2, BINS))
+        slope[: len(edges[1:])] = 1 / np.diff(edges)
+        start[: len(edges[1:])] = (edges[1:] + edges[:-1]) / 2
+        return {"centre": self.centre, "scale": self.scale, "slope": slope, "middle": start}
+
+    def encode(self, x: "Tensor", centre: "Tensor", scale: "Tensor", slope: "Tensor", middle: "Tensor") -> "Tensor":
+        import torch
+
+        s = ((x - centre) / scale).clamp(-FARTHEST, FARTHEST).float().asinh()[:, None]
+        return torch.cat([s, ((s - middle.float()) * slope.float()).clamp(-0.5, 0.5)], 1)
+
+
+def bins_of(values: Values, convert: Callable[[Any], float | None]) -> dict[str, Any]:
+    """Centre, scale and edges from quantiles, rounded so that they are no document's exact values."""
+    quantiles = values.quantiles(np.linspace(0.002, 0.998, BINS + 1).tolist(), convert)
+    quantiles = np.clip(quantiles or [0.0] * (BINS + 1), -1e300, 1e300).tolist()
+    spreads = [(quantiles[-1 - at] - quantiles[at]) / 2 for at in (BINS // 4, 1, 0)]
+    scale = next((spread for spread in spreads if spread > 1e-300), 1.0)
+    digits = 2 - floor(log10(scale))
+    centre, scale = round(quantiles[BINS // 2], digits), round(scale, digits)
+    scaled = np.clip([(quantile - centre) / scale for quantile in quantiles], -FARTHEST, FARTHEST)
+    return {"centre": centre, "scale": scale, "edges": tuple(sorted({round(asinh(s), 2) for s in scaled}))}

@@ -1,0 +1,67 @@
+"""Lists of numbers that always have the same length."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from hmilkit.errors import HmilkitError
+from hmilkit.inputs.coercions import to_number
+from hmilkit.inputs.contract import Input
+from hmilkit.inputs.standard import VectorInput
+from hmilkit.leaves.contract import Leaf, Suitability
+from hmilkit.leaves.numeric import FARTHEST, bins_of, looks_numeric
+from hmilkit.schema.values import Values
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_FEWEST_LISTS = 3
+
+
+@dataclass
+class VectorLeaf(Leaf):
+    """`asinh((x - centre) / scale)` for each position. A position with no number gets 0."""
+
+    name = "vector"
+    reads_lists = True
+    per_path = ("centre", "scale")
+    centre: list[float]
+    scale: list[float]
+
+    @classmethod
+    def suitability(cls, values: Values) -> Suitability | None:
+        items = values.items
+        if not values.fixed_length or items.total < _FEWEST_LISTS * values.fixed_length:
+            return None
+        if items.kinds.keys() - {"number", "string"} or items.share(looks_numeric) < 0.95:
+            return None
+        return Suitability(0.8, f"always {values.fixed_length} numbers")
+
+    @classmethod
+    def fit(cls, values: Values, **options: Any) -> Self:
+        size, sample = options.pop("size", values.fixed_length), values.vectors()
+        if size is None:
+            raise HmilkitError(f"{values.path} cannot be a vector: it does not hold lists of one length")
+        overall = bins_of(values.items, to_number)
+        centre, scale = np.full(size, overall["centre"]), np.full(size, overall["scale"])
+        if sample is not None and sample.shape[1] == size:
+            sample = np.where(np.isfinite(sample), sample, centre).clip(-1e150, 1e150)
+            trimmed = sample.clip(*np.quantile(sample, [0.01, 0.99], axis=0, method="nearest"))
+            spread = np.where(np.ptp(trimmed, 0) > 0, trimmed.std(0), sample.std(0))
+            centre, scale = trimmed.mean(0), np.where((np.ptp(sample, 0) > 0) & (spread > 0), spread, scale)
+        return cls(**({"centre": centre.tolist(), "scale": scale.tolist()} | options))
+
+    def inputs(self) -> list[Input]:
+        return [VectorInput(self.width)]
+
+    @property
+    def width(self) -> int:
+        return len(self.centre)
+
+    def constants(self) -> dict[str, Any]:
+        return {"centre": self.centre, "scale": self.scale}
+
+    def encode(self, x: "Tensor", centre: "Tensor", scale: "Tensor") -> "Tensor":
+        scaled = ((x - centre) / scale).masked_fill(x != x, 0)
+        return scaled.clamp(-FARTHEST, FARTHEST).float().asinh()

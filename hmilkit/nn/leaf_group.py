@@ -1,0 +1,92 @@
+"""Runs the leaves of one group on a batch's table of values."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hmilkit.errors import PluginError
+from hmilkit.leaves.contract import Leaf, Sparse, Text
+from hmilkit.nn.segments import segment_owners
+
+
+class LeafGroup(nn.Module):
+    """Features for every value of the paths whose leaves are encoded together.
+
+    Sparse ids come out as rows of the network's one lookup table, where the group starts at `first_row`.
+    """
+
+    widths: Tensor
+    starts: Tensor
+
+    def __init__(self, index: int, leaves: Sequence[Leaf], first_row: int) -> None:
+        super().__init__()
+        self.index, self.leaf, self.members = index, leaves[0], len(leaves)
+        self.sparse, self.width, self.first_row = self.leaf.sparse, self.leaf.width, first_row
+        self.encode = self.leaf.encoder()
+        widths = [leaf.width if self.sparse else 0 for leaf in leaves]
+        self.rows = sum(widths)
+        self.register_buffer("widths", torch.tensor(widths), persistent=False)
+        self.register_buffer("starts", torch.tensor(list(accumulate(widths[:-1], initial=first_row))), persistent=False)
+        constants = [leaf.constants() for leaf in leaves]
+        self.constant_names = list(constants[0])
+        for name in self.constant_names:
+            stacked = torch.from_numpy(np.array([own[name] for own in constants], np.float64))
+            self.register_buffer(f"constant_{name}", stacked, persistent=False)
+
+    def dense_features(self, tensors: Mapping[str, Tensor]) -> Tensor:
+        """`[1 + values, width]`. Row 0 is zeros, for the cells of missing values."""
+        features = self._encoded(tensors)
+        if not isinstance(features, Tensor) or features.dim() != 2 or features.shape[1] != self.width:
+            raise self._broken(f"a tensor [values, {self.width}]", features)
+        self._check_rows(features.shape[0], tensors)
+        return nn.functional.pad(features.float(), (0, 0, 1, 0))
+
+    def sparse_features(self, tensors: Mapping[str, Tensor]) -> list[Sparse]:
+        """Parts to be added up, with ids that are rows of the lookup table."""
+        encoded = self._encoded(tensors)
+        parts = encoded if isinstance(encoded, list) else [encoded]
+        if not parts or not all(isinstance(part, Sparse) and not part.ids.is_floating_point() for part in parts):
+            raise self._broken("Sparse features with integer ids", encoded)
+        members = tensors[f"group{self.index}.members"]
+        placed = []
+        for part in parts:
+            self._check_rows(part.ids.shape[0] if part.offsets is None else part.offsets.shape[0] - 1, tensors)
+            ids = part.ids.long()
+            if self.members == 1:
+                placed.append(part._replace(ids=ids % self.width + self.first_row))
+                continue
+            own = members if part.offsets is None else members.index_select(0, segment_owners(part.offsets, ids))
+            widths, starts = self.widths.index_select(0, own), self.starts.index_select(0, own)
+            if ids.dim() == 2:
+                widths, starts = widths[:, None], starts[:, None]
+            placed.append(part._replace(ids=ids % widths + starts))
+        return placed
+
+    def _encoded(self, tensors: Mapping[str, Tensor]) -> object:
+        members = tensors[f"group{self.index}.members"]
+        inputs: list[Tensor | Text] = []
+        while (name := f"group{self.index}.input{len(inputs)}") in tensors:
+            is_text = f"{name}.offsets" in tensors
+            inputs.append(Text(tensors[name], tensors[f"{name}.offsets"]) if is_text else tensors[name])
+        constants = {name: getattr(self, f"constant_{name}").index_select(0, members) for name in self.constant_names}
+        return self.encode(*inputs, **constants)
+
+    def _check_rows(self, rows: int, tensors: Mapping[str, Tensor]) -> None:
+        if not torch.compiler.is_exporting() and rows != (values := len(tensors[f"group{self.index}.members"])):
+            raise PluginError(f"the leaf '{self.leaf.name}' gave features for {rows} values, but got {values}")
+
+    def _broken(self, expected: str, got: object) -> PluginError:
+        shown = f"a tensor {list(got.shape)}" if isinstance(got, Tensor) else type(got).__name__
+        return PluginError(f"the leaf '{self.leaf.name}' must return {expected}, but returned {shown}")
+
+
+def with_offsets(part: Sparse) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Flat ids, offsets and weights, whichever way the part gives them."""
+    weights = None if part.weights is None else part.weights.float().reshape(-1)
+    if part.offsets is not None:
+        return part.ids, part.offsets, weights
+    each = part.ids.shape[1] if part.ids.dim() == 2 else 1
+    return part.ids.reshape(-1), torch.arange(part.ids.shape[0] + 1, device=part.ids.device) * each, weights

@@ -1,0 +1,187 @@
+"""The network in the shape of an extractor."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hmilkit.display import draw_tree
+from hmilkit.errors import HmilkitError, PluginError
+from hmilkit.extraction.batch import Batch
+from hmilkit.leaves.extractor import Extractor
+from hmilkit.nn.contract import Aggregation
+from hmilkit.nn.features import Features, direct_features
+from hmilkit.nn.leaf_group import LeafGroup
+from hmilkit.nn.nodes import BagNode, ObjectNode
+from hmilkit.nn.prepared import Dropout, Prepared, as_tensors
+from hmilkit.nn.sites import Site, sites_of
+from hmilkit.tree.paths import Path, format_path
+
+LayerFactory = Callable[[int], nn.Module]
+
+
+@dataclass
+class Architecture:
+    """Everything but the extractor that decides a network's shape."""
+
+    width: int
+    members: int
+    aggregation: Sequence[type[Aggregation]]
+    aggregations: Mapping[Path, Sequence[type[Aggregation]]] = field(default_factory=dict)
+    layers: Mapping[Path, LayerFactory] = field(default_factory=dict)
+
+
+class Network(nn.Module):
+    """Maps a `Batch` to `[documents, out_features]`. It prints as a tree with parameter counts.
+
+    Attributes:
+        dropout: Applies while training, to a `batch[rows]`.
+        sparse_gradient: Gives the lookup table a sparse gradient, for an optimiser that takes one.
+    """
+
+    def __init__(self, extractor: Extractor, architecture: Architecture) -> None:
+        super().__init__()
+        self.extractor, self.architecture = extractor, architecture
+        self.dropout, self.sparse_gradient = Dropout(), False
+        self.rng = np.random.default_rng(torch.initial_seed())
+        self.sites = sites_of(extractor, architecture.layers)
+        self._cache_key = object()
+        self._build_leaves()
+        self._build_nodes()
+
+    def forward(self, batch: Batch | Mapping[str, Tensor]) -> Tensor:
+        """The documents' vectors. A mapping holds the batch's arrays as tensors."""
+        return self.site_outputs(batch)[self.sites[-1]]
+
+    def site_outputs(self, batch: Batch | Mapping[str, Tensor]) -> dict[Site, Tensor]:
+        """The vectors of the distinct rows at each site."""
+        features = self._features(batch)
+        outputs: dict[Site, Tensor] = {}
+        for site, node, bag_nodes in self._steps:
+            if site not in features.rows:
+                continue
+            rows, parts = features.rows[site], [features.dense.get(site)]
+            for path, bag_node in bag_nodes:
+                items = site.bags.get(path)
+                if items in outputs:
+                    parts += bag_node(outputs[items], features.bags[items])
+                else:
+                    parts += bag_node.all_empty(self.table, rows)
+            parts += [outputs[inner] for inner in site.inner]
+            outputs[site] = node(parts, features.looked_up.get(site), rows)
+        return outputs
+
+    def prepare(self, batch: Batch) -> Prepared:
+        """The features of the whole batch. They are computed once, at the first `network(batch[rows])`."""
+        key = (self._cache_key, self.table.device)
+        if key not in batch.cache:
+            self._check(batch)
+            with torch.inference_mode(False), torch.no_grad():
+                batch.cache[key] = Prepared(batch.whole, self.sites, self._groups, self.table.device)
+        return batch.cache[key]
+
+    def path_of_module(self, name: str) -> str | None:
+        """The path, or the leaf, that one of `named_modules` serves."""
+        kind, index = [*name.split("."), ""][:2]
+        if kind == "groups":
+            return f"the leaf '{self._groups[int(index)].leaf.name}'"
+        paths = {"nodes": self._node_paths, "bags": self._bag_paths}.get(kind)
+        return format_path(paths[int(index)]) if paths else None
+
+    def __str__(self) -> str:
+        steps, shown = {site: (node, dict(bags)) for site, node, bags in self._steps}, set()
+
+        def below(entry: tuple[Path, Site, BagNode | None]) -> list[tuple[Path, Site, BagNode | None]]:
+            _, site, pooling = entry
+            if pooling or site.path in shown:
+                return [(site.path, site, None)] if pooling else []
+            shown.add(site.path)
+            bags = [(path, items, steps[site][1][path]) for path, items in site.bags.items()]
+            return [*((inner.path, inner, None) for inner in site.inner), *bags]
+
+        def label(entry: tuple[Path, Site, BagNode | None]) -> str:
+            path, site, pooling = entry
+            if pooling:
+                names = ", ".join(each.name for each in pooling.aggregations)
+                return f"{format_path(path)}: bag by {names}; {_count(pooling):,} parameters"
+            if path in shown:
+                return f"{format_path(path)}: again, with the same weights"
+            leaves = [self.extractor.groups[s.encoding.group][s.encoding.member] for s in site.slots]
+            node = steps[site][0]
+            parts = [f"{count} {name}" for name, count in Counter(leaf.name for leaf in leaves).items()]
+            parts += [type(node.layer).__name__] if node.layer else []
+            total = _count(node) + sum(leaf.width for leaf in leaves if leaf.sparse) * self.table.shape[1]
+            return f"{format_path(path)}: {', '.join(parts) or 'object'}; {total:,} parameters"
+
+        tree = draw_tree(((), self.sites[-1], None), label, below)
+        return f"{tree}\n{_count(self):,} parameters, {self.out_features} outputs"
+
+    __repr__ = __str__
+
+    def _features(self, batch: Batch | Mapping[str, Tensor]) -> Features:
+        if not isinstance(batch, Batch):
+            return direct_features(batch, self.sites, self._groups, self.table)
+        if batch.rows is None or self._leaves_learn:
+            self._check(batch)
+            return direct_features(as_tensors(batch.arrays, self.table.device), self.sites, self._groups, self.table)
+        dropout = self.dropout if self.training else Dropout()
+        return self.prepare(batch).take(batch.rows, self.table, dropout, self.rng, self.sparse_gradient)
+
+    def _check(self, batch: Batch) -> None:
+        if batch.layout is not self.extractor.layout and batch.layout.digest != self.extractor.layout.digest:
+            raise HmilkitError("the batch comes from another extractor than the network was built for")
+
+    def _build_leaves(self) -> None:
+        self._groups: list[LeafGroup] = []
+        for index, leaves in enumerate(self.extractor.groups):
+            self._groups.append(LeafGroup(index, leaves, sum(group.rows for group in self._groups)))
+        self.groups = nn.ModuleList(self._groups)
+        self._leaves_learn = any(True for _ in self.groups.parameters())
+        shape = (sum(group.rows for group in self._groups), self.architecture.width * self.architecture.members)
+        self.table = nn.Parameter(torch.zeros(shape))
+
+    def _build_nodes(self) -> None:
+        shape, width = self.architecture, self.table.shape[1]
+        alike: dict[Path, list[Site]] = {}
+        for site in self.sites:
+            alike.setdefault(site.path, []).append(site)
+        layers = {path: shape.layers[path](width) if path in shape.layers else None for path in alike}
+        widths = {path: _output_width(layer, width, path) for path, layer in layers.items()}
+        nodes, bag_nodes, steps = {}, {}, {}
+        for path, sites in alike.items():
+            bags = {bag: items for site in sites for bag, items in site.bags.items()}
+            for bag, items in bags.items():
+                bag_nodes[bag] = BagNode(widths[items.path], shape.aggregations.get(bag, shape.aggregation))
+            groups = [self._groups[slot.encoding.group] for slot in sites[0].slots]
+            parts = [len(sites[0].flagged) + sum(group.width for group in groups if not group.sparse)]
+            parts += [own for bag in bags for own in bag_nodes[bag].widths]
+            parts += [widths[inner.path] for inner in sites[0].inner]
+            recursive = any(items.path == path for items in bags.values())
+            nodes[path] = ObjectNode(parts, width, shape.members, layers[path], normalise=recursive)
+            steps[path] = nodes[path], [(bag, bag_nodes[bag]) for bag in bags]
+        self.nodes, self.bags = nn.ModuleList(nodes.values()), nn.ModuleList(bag_nodes.values())
+        self._node_paths, self._bag_paths = list(nodes), list(bag_nodes)
+        self._steps: list[Any] = [(site, *steps[site.path]) for site in self.sites]
+        self.out_features = widths[()]
+
+
+def _output_width(layer: nn.Module | None, width: int, path: Path) -> int:
+    if layer is None:
+        return width
+    try:
+        with torch.no_grad():
+            output = layer.eval()(torch.zeros(2, width))
+    except (RuntimeError, TypeError, AttributeError) as error:
+        raise PluginError(f"the layer at {format_path(path)} must take [rows, {width}]: {error}") from error
+    layer.train()
+    if not isinstance(output, Tensor) or output.dim() != 2 or len(output) != 2:
+        raise PluginError(f"the layer at {format_path(path)} must return a matrix with a row for each input row")
+    return output.shape[1]
+
+
+def _count(module: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in module.parameters())

@@ -1,0 +1,104 @@
+"""The modules that a network is made of."""
+
+from collections.abc import Sequence
+from math import sqrt
+
+import torch
+from torch import Tensor, nn
+
+from hmilkit.errors import PluginError
+from hmilkit.nn.bags import Bags
+from hmilkit.nn.contract import Aggregation
+from hmilkit.nn.features import side_by_side
+
+
+class BagNode(nn.Module):
+    """Pools item vectors with each aggregation, and flags empty bags so that they get a learned vector."""
+
+    def __init__(self, width: int, aggregations: Sequence[type[Aggregation]]) -> None:
+        super().__init__()
+        self.aggregations = nn.ModuleList(aggregation(width) for aggregation in aggregations)
+        with torch.no_grad():
+            probe = self.eval()(torch.zeros(3, width), Bags.of_sizes([3, 0]))
+        self.widths = [part.shape[1] for part in probe]
+        self.train()
+
+    def forward(self, items: Tensor, bags: Bags) -> list[Tensor]:
+        """`[bags, ...]` from each aggregation, zero for an empty bag, and last the flag."""
+        empty, parts, expanded = bags.sizes == 0, [], None
+        for aggregation in self.aggregations:
+            if aggregation.direct:
+                parts.append(aggregation(items, bags))
+                continue
+            expanded = expanded or bags.expanded(items)
+            pooled = aggregation(*expanded)
+            if not torch.compiler.is_exporting() and (pooled.dim() != 2 or len(pooled) != len(empty)):
+                raise PluginError(
+                    f"the aggregation '{aggregation.name}' must return a matrix with a row for each of the "
+                    f"{len(empty)} bags, but returned {list(pooled.shape)}"
+                )
+            parts.append(pooled.masked_fill(empty, 0))
+        return [*parts, empty.float()]
+
+    def all_empty(self, like: Tensor, bags: int) -> list[Tensor]:
+        """What `forward` gives when no bag has an item."""
+        return [*(like.new_zeros(bags, width) for width in self.widths[:-1]), like.new_ones(bags, 1)]
+
+
+class MemberLinear(nn.Module):
+    """A linear map for each member of an ensemble, from its own share of each part to its own outputs."""
+
+    def __init__(self, members: int, inputs: int, outputs: int, deviation: float) -> None:
+        super().__init__()
+        self.members, self.outputs = members, outputs
+        shape = (members, inputs, outputs) if members > 1 else (inputs, outputs)
+        self.weight = nn.Parameter(torch.randn(shape) * deviation)
+
+    def forward(self, parts: Sequence[Tensor], base: Tensor) -> Tensor:
+        """`base` plus the map of `parts`. All have the members side by side in their second axis."""
+        if self.members == 1:
+            return torch.addmm(base, side_by_side(parts), self.weight)
+        own = side_by_side([part.unflatten(1, (self.members, -1)) for part in parts], 2)
+        return base + torch.bmm(own.transpose(0, 1), self.weight).transpose(0, 1).flatten(1)
+
+
+class ObjectNode(nn.Module):
+    """`layer(relu(linear(parts) + looked_up))`: one matrix product for everything that a path holds.
+
+    With several `members`, a part as wide as the node is split between them, and any other is common.
+    """
+
+    def __init__(
+        self, widths: Sequence[int], width: int, members: int = 1, layer: nn.Module | None = None, normalise: bool = False
+    ) -> None:
+        super().__init__()
+        self.members, self.layer, self.normalise = members, layer, normalise
+        self.bias = nn.Parameter(torch.zeros(width))
+        self.common: nn.Parameter | None = None
+        self.split: MemberLinear | None = None
+        self.is_split = [members > 1 and at > 0 and own == width for at, own in enumerate(widths)]
+        common = sum(own for own, split in zip(widths, self.is_split, strict=True) if not split)
+        own_inputs = sum(self.is_split) * width // members
+        deviation = INIT[0] / sqrt(max(common + own_inputs, 1))
+        if common:
+            self.common = nn.Parameter(torch.randn(common, width) * deviation)
+        if own_inputs:
+            self.split = MemberLinear(members, own_inputs, width // members, deviation)
+
+    def forward(self, parts: Sequence[Tensor | None], looked_up: Tensor | None, rows: int) -> Tensor:
+        """`parts` are the dense features, or None, and then the outputs of bags and inner nodes."""
+        x = self.bias if looked_up is None else looked_up + self.bias
+        given = [(part, split) for part, split in zip(parts, self.is_split, strict=True) if part is not None]
+        if self.common is not None:
+            x = torch.addmm(x, side_by_side([part for part, split in given if not split]), self.common)
+        if self.split is not None:
+            x = self.split([part for part, split in given if split], x)
+        if x.dim() == 1:
+            x = x.expand(rows, -1)
+        if self.normalise:
+            each = x.unflatten(1, (self.members, -1))
+            x = nn.functional.layer_norm(each, each.shape[2:], eps=1e-2).flatten(1)
+        x = ACT[0](x)
+        return x if self.layer is None else self.layer(x)
+INIT=[1.0]
+ACT=[torch.relu]

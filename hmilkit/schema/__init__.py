@@ -1,0 +1,1 @@
+"""Schemas: statistics for each path, gathered in one pass and mergeable."""

@@ -1,0 +1,111 @@
+"""How often each value occurs, in bounded memory."""
+
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+import pyarrow as pa
+
+from hmilkit.inputs.coercions import LONGEST_KEY, shortened
+
+_CAPACITY = {"number": 20_000, "string": 50_000, "bigint": 20_000, "bytes": 5000, "vector": 1024}
+_OTHER_CAPACITY = 5000
+NO_DOCUMENT = np.iinfo(np.int64).max
+
+
+class Table(NamedTuple):
+    """Distinct values, their counts, and the first and last document that had each."""
+
+    values: pa.Array
+    counts: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
+
+
+class ValueCounts:
+    """Counts for one kind of value at one path.
+
+    They are exact up to a capacity. Past it the commonest values stay, and a hash chooses among the
+    rarest, which makes those a fair sample. Long text and bytes are held by digest.
+    """
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self.total = 0
+        self.text_bytes = 0
+        self._tables: list[Table] = []
+
+    def add(self, values: pa.Array, documents: np.ndarray) -> None:
+        """Count `values`, given the document of each."""
+        self.total += len(values)
+        if self.kind in ("string", "bytes"):
+            self.text_bytes += int(_byte_lengths(values).sum())
+        table = _grouped(Table(values, np.ones(0), documents, documents))
+        self._append(table._replace(values=self._shorten(table.values)))
+
+    def add_table(self, table: Table, total: int, text_bytes: int) -> None:
+        """Count values that are already grouped."""
+        self.total += total
+        self.text_bytes += text_bytes
+        self._append(table._replace(values=self._shorten(table.values)))
+
+    def absorb(self, other: "ValueCounts", shift: int = 0) -> None:
+        """Add `other`, whose document numbers are raised by `shift`."""
+        self.total += other.total
+        self.text_bytes += other.text_bytes
+        for table in other._tables:
+            self._append(table._replace(first=table.first + shift, last=table.last + shift))
+
+    def table(self) -> Table:
+        """The kept values, in no particular order."""
+        capacity = _CAPACITY.get(self.kind, _OTHER_CAPACITY)
+        if len(self._tables) > 1:
+            values, *numbers = zip(*self._tables, strict=True)
+            self._tables = [_grouped(Table(pa.concat_arrays(values), *map(np.concatenate, numbers)))]
+        table = self._tables[0]
+        if len(table.counts) > capacity:
+            rank = (table.counts << 32) | _hashes(table.values)
+            kept = np.argpartition(rank, -capacity)[-capacity:]
+            table = self._tables[0] = Table(table.values.take(kept), *(part[kept] for part in table[1:]))
+        return table
+
+    def _append(self, table: Table) -> None:
+        self._tables.append(table)
+        waiting = sum(len(each.counts) + 64 for each in self._tables)
+        if waiting > 2 * _CAPACITY.get(self.kind, _OTHER_CAPACITY) or len(self._tables) > 32:
+            self.table()
+
+    def _shorten(self, values: pa.Array) -> pa.Array:
+        if self.kind not in ("string", "bytes") or not len(values):
+            return values
+        if _byte_lengths(values).max() <= LONGEST_KEY:
+            return values
+        plain = values.to_numpy(zero_copy_only=False).tolist()
+        if self.kind == "string":
+            return pa.array(list(map(shortened, plain)), values.type)
+        return pa.array([shortened(v.hex()).encode() if len(v) > LONGEST_KEY else v for v in plain], values.type)
+
+
+def _grouped(table: Table) -> Table:
+    """One row per distinct value. Empty counts stand for ones."""
+    encoded = table.values.dictionary_encode()
+    codes, size = encoded.indices.to_numpy().astype(np.intp), len(encoded.dictionary)
+    first, last = np.full(size, NO_DOCUMENT), np.full(size, -1)
+    np.minimum.at(first, codes, table.first)
+    np.maximum.at(last, codes, table.last)
+    counts = np.bincount(codes, table.counts if len(table.counts) else None, size)
+    return Table(encoded.dictionary, counts.astype(np.int64, copy=False), first, last)
+
+
+def _byte_lengths(values: pa.Array) -> np.ndarray:
+    offsets = np.frombuffer(values.buffers()[1], np.int64)[values.offset :][: len(values) + 1]
+    return offsets[1:] - offsets[:-1]
+
+
+def _hashes(values: pa.Array) -> np.ndarray:
+    if pa.types.is_primitive(values.type):
+        bits = values.to_numpy().view(np.uint64)
+        mixed = (bits ^ (bits >> 32)) * np.uint64(0x9E3779B97F4A7C15)
+        return (mixed >> 32).astype(np.int64)
+    raw = values.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+    return np.fromiter(map(crc32, raw), np.int64, len(raw))

@@ -1,0 +1,122 @@
+"""The schema of a set of documents."""
+
+import json
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hmilkit.display import draw_tree
+from hmilkit.errors import LimitError
+from hmilkit.files import FilePath, read_json, write_json
+from hmilkit.limits import MAX_PATHS
+from hmilkit.schema.shape import settled
+from hmilkit.schema.stats import PathStats
+from hmilkit.schema.stored import stats_from_json, stats_to_json
+from hmilkit.schema.summary import PathSummary, summarise
+from hmilkit.tree.columns import Column
+from hmilkit.tree.paths import Path, format_path, resolve
+
+FORMAT = "hmilkit-schema"
+VERSION = 1
+
+
+class Schema:
+    """Statistics for each path of some documents. It prints as a tree, and `schema[path]` gives one path."""
+
+    def __init__(self) -> None:
+        self.documents = 0
+        self._raw = PathStats()
+
+    def add(self, column: Column) -> None:
+        """Count more documents, given their root column."""
+        self._raw.add(column, np.arange(self.documents, self.documents + column.size))
+        self.documents += column.size
+        self._changed()
+
+    def absorb(self, other: "Schema") -> None:
+        """Count the documents of `other` too."""
+        self._raw.absorb(other._raw, self.documents)
+        self.documents += other.documents
+        self._changed()
+
+    def merge(self, other: "Schema") -> "Schema":
+        """The schema of both sets of documents. Neither is changed."""
+        merged = Schema()
+        merged.absorb(self)
+        merged.absorb(other)
+        return merged
+
+    @cached_property
+    def root(self) -> PathStats:
+        """The statistics of the root, with data keys folded and XML's wrapping taken off."""
+        return settled(self._raw)
+
+    @cached_property
+    def nodes(self) -> dict[Path, PathStats]:
+        """The statistics of every path, parents first."""
+        return dict(self.root.walk())
+
+    @property
+    def paths(self) -> list[str]:
+        """Every path, parents first."""
+        return [format_path(path) for path in self.nodes]
+
+    def __getitem__(self, path: str) -> PathSummary:
+        return self.summary_of(resolve(path, list(self.nodes), "path")[0])
+
+    def summary_of(self, path: Path) -> PathSummary:
+        """The summary of one of `nodes`."""
+        return summarise(path, self.nodes[path], self.nodes[path[:-1]] if path else None)
+
+    def summary(self) -> dict[str, Any]:
+        """The number of documents and each path's summary, as JSON values."""
+        return {"documents": self.documents, "paths": [asdict(self.summary_of(path)) for path in self.nodes]}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Schema) and json.dumps(self.summary()) == json.dumps(other.summary())
+
+    def __str__(self) -> str:
+        def label(path: Path) -> str:
+            name = format_path(path[-1:]) if path else f"{self.documents:,} documents"
+            return f"{name}: {self.summary_of(path).describe()}"
+
+        return draw_tree((), label, lambda path: [(*path, step) for step, _ in self.nodes[path].children()])
+
+    __repr__ = __str__
+
+    def to_json(self) -> dict[str, Any]:
+        """Everything needed to merge the schema or suggest from it later. It holds the documents' values."""
+        content = {"documents": self.documents, "paths": stats_to_json(self._raw)}
+        return {"format": FORMAT, "version": VERSION} | content
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Schema":
+        """The schema that `to_json` described."""
+        schema = cls()
+        schema.documents, schema._raw = stored["documents"], stats_from_json(stored["paths"])
+        return schema
+
+    def save(self, path: FilePath) -> None:
+        """Write the schema as a JSON file."""
+        write_json(path, self.to_json())
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Schema":
+        """Read a file that `save` wrote."""
+        return read_json(path, FORMAT, VERSION, cls.from_json)
+
+    def _changed(self) -> None:
+        self.__dict__.pop("root", None)
+        self.__dict__.pop("nodes", None)
+        if _count_paths(self._raw) > MAX_PATHS:
+            raise LimitError(f"the documents have more than the limit of {MAX_PATHS:,} distinct paths")
+
+
+def _count_paths(root: PathStats) -> int:
+    found = [root]
+    for stats in found:
+        found += stats.fields.values()
+        found += filter(None, (stats.items, stats.values))
+    return len(found)

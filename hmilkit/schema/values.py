@@ -1,0 +1,135 @@
+"""The values at one path, as leaves see them when they judge it and fit to it."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hmilkit.inputs.coercions import number_key, to_number, to_text
+from hmilkit.schema.stats import PathStats
+from hmilkit.tree.columns import python_values
+from hmilkit.tree.paths import Path, format_path
+
+_SAMPLE = 400
+
+
+class Values:
+    """The scalars at a path. Past the schema's capacity, the rarest are a weighted sample."""
+
+    def __init__(self, stats: PathStats, path: Path = (), documents: int = 0) -> None:
+        self._stats = stats
+        self.path = format_path(path)
+        self.documents = documents
+        """How many documents the schema saw."""
+        self.total = sum(counts.total for counts in stats.scalars.values())
+        """How many scalars were seen, repeats included."""
+
+    @property
+    def kinds(self) -> dict[str, int]:
+        """How many values are of each kind: bool, number, string, bytes, time, list or object."""
+        return self._stats.kinds
+
+    @property
+    def distinct(self) -> list[Any]:
+        """The distinct scalars, commonest first. Text over 256 bytes is shortened."""
+        return self._ranked[0]
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How often each of `distinct` occurred."""
+        return self._ranked[1]
+
+    @property
+    def mean_bytes(self) -> float:
+        """The mean length of the strings and bytes, in full."""
+        texts = [self._stats.scalars[kind] for kind in ("string", "bytes") if kind in self._stats.scalars]
+        return sum(each.text_bytes for each in texts) / max(1, sum(each.total for each in texts))
+
+    @property
+    def shared(self) -> float:
+        """The share of occurrences whose value was seen in more than one document."""
+        return float(self.counts[self._ranked[2]].sum()) / max(1, self.total)
+
+    @cached_property
+    def sample(self) -> list[tuple[Any, float]]:
+        """A few hundred scalars with weights that add up to 1, standing for all occurrences."""
+        if len(self.distinct) <= _SAMPLE:
+            return list(zip(self.distinct, (self._weights / self._weights.sum()).tolist(), strict=True))
+        marks = (np.arange(_SAMPLE) + 0.5) * self._weights.sum() / _SAMPLE
+        chosen, times = np.unique(self._weights.cumsum().searchsorted(marks), return_counts=True)
+        return [(self.distinct[at], n / _SAMPLE) for at, n in zip(chosen.tolist(), times.tolist(), strict=True)]
+
+    def share(self, test: Callable[[Any], object]) -> float:
+        """The share of occurrences for which `test` is true, estimated on `sample`."""
+        return sum(weight for value, weight in self.sample if test(value))
+
+    def vocabulary(self, limit: int, part: Callable[[Any], Any] | None = None) -> list[str]:
+        """The commonest values as text, leaving out any that only one document had.
+
+        With `part`, the same for that part of each value, where it is not None.
+        """
+        seen: dict[Any, list[Any]] = {}
+        distinct, counts, shared, first = self._ranked
+        for at in range(len(distinct)) if part else np.flatnonzero(shared).tolist()[: 2 * limit]:
+            value = part(distinct[at]) if part else distinct[at]
+            if value is None or (text := to_text(value)) is None:
+                continue
+            entry = seen.setdefault(number_key(value) if type(value) is float else text, [0, text, set()])
+            entry[0] -= counts[at]
+            entry[2] |= {-1, -2} if shared[at] else {first[at]}
+        ranked = sorted(entry[:2] for entry in seen.values() if len(entry[2]) > 1)
+        return list(dict.fromkeys(text for _, text in ranked))[:limit]
+
+    def quantiles(
+        self, levels: Sequence[float], convert: Callable[[Any], float | None] = to_number
+    ) -> list[float]:
+        """Quantiles of the values that `convert` turns into numbers; empty if there are none."""
+        numbers = np.array(list(map(convert, self.distinct)), np.float64)
+        usable = np.isfinite(numbers)
+        if not usable.any():
+            return []
+        weights = self._weights[usable]
+        return np.quantile(numbers[usable], levels, weights=weights, method="inverted_cdf").tolist()
+
+    @property
+    def fixed_length(self) -> int | None:
+        """The length of the lists at this path, if they all have the same."""
+        return self._stats.fixed_length
+
+    @property
+    def items(self) -> "Values":
+        """The values inside the lists at this path."""
+        return Values(self._stats.items or PathStats(), documents=self.documents)
+
+    def vectors(self) -> np.ndarray | None:
+        """A sample of the lists as the rows of a matrix, if they hold numbers and have one length."""
+        if self._stats.vectors is None:
+            return None
+        packed = sorted(self._stats.vectors.table().values.to_pylist())
+        return np.frombuffer(b"".join(packed), np.float64).reshape(len(packed), -1)
+
+    @cached_property
+    def _ranked(self) -> tuple[list[Any], np.ndarray, np.ndarray, np.ndarray]:
+        """Values, counts, whether several documents had each, and the first that did."""
+        values: list[Any] = []
+        columns = [np.zeros((3, 0), np.int64)]
+        for kind, counts in sorted(self._stats.scalars.items()):
+            table = counts.table()
+            plain = python_values(kind, table.values)
+            keys = table.values.to_numpy() if kind == "number" else np.fromiter(plain, object, len(plain))
+            order = keys.argsort()
+            values += map(plain.__getitem__, order.tolist())
+            columns.append(np.stack(table[1:])[:, order])
+        times, first, last = np.concatenate(columns, axis=1)
+        order = np.argsort(-times, kind="stable")
+        return list(map(values.__getitem__, order.tolist())), times[order], (first != last)[order], first[order]
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        """Counts, with the occurrences that were not kept spread over the rarest values."""
+        weights = self.counts.astype(np.float64)
+        if len(weights):
+            rarest = self.counts == self.counts[-1]
+            weights[rarest] += (self.total - weights.sum()) / rarest.sum()
+        return weights
