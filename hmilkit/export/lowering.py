@@ -1,10 +1,13 @@
 """Replace the placeholders that tracing leaves for the segment ops with standard ONNX nodes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+import onnx.defs
 import onnx.parser
 import onnx_ir as ir
+import onnxscript
 
 from hmilkit.export import segment_graphs
 from hmilkit.export.segment_graphs import Reduction
@@ -23,23 +26,42 @@ def lower_segment_ops(model: ir.Model) -> None:
     model.opset_imports.pop(DOMAIN, None)
 
 
+def repeat_interleave(repeats: onnxscript.INT64, output_size: int | None = None) -> onnxscript.INT64:
+    """Translate torch's op as `segment_owners`. The stock form is quadratic, and fails on empty input."""
+    op: Any = onnxscript.opset18
+    offsets = op.CumSum(op.Concat(op.Constant(value_ints=[0]), op.Cast(repeats, to=7), axis=0), 0)
+    like = op.ConstantOfShape(op.Gather(offsets, [-1]))
+    parameter = onnx.defs.OpSchema.FormalParameter
+    schema = onnx.defs.OpSchema(
+        "owners",
+        DOMAIN,
+        1,
+        inputs=[parameter("offsets", "tensor(int64)"), parameter("like", "tensor(float)")],
+        outputs=[parameter("owners", "tensor(int64)")],
+    )
+    return onnxscript.values.Op(onnxscript.values.Opset(DOMAIN, 1), "owners", schema)(offsets, like)
+
+
+def with_inner_nodes(node: ir.Node) -> Iterator[ir.Node]:
+    """The node, and those of its subgraphs at any depth."""
+    yield node
+    for attribute in node.attributes.values():
+        if attribute.type == ir.AttributeType.GRAPH:
+            yield from attribute.as_graph().all_nodes()
+
+
 def _poolings_that_share_bags(graph: ir.Graph) -> list[list[ir.Node]]:
     """Group sums and maxima by their bags and their depth: at one depth, none needs another's result."""
     depths: dict[ir.Value | None, int] = {}
     groups = defaultdict(list)
     for node in graph:
-        depth = max((depths.get(value, 0) for value in _needs(node)), default=0)
+        needs = [value for user in with_inner_nodes(node) for value in user.inputs]
+        depth = max((depths.get(value, 0) for value in needs), default=0)
         if node.domain == DOMAIN:
             depth += 1
             groups[depth, *node.inputs[1:3]].append(node)
         depths.update(dict.fromkeys(node.outputs, depth))
     return list(groups.values())
-
-
-def _needs(node: ir.Node) -> list[ir.Value | None]:
-    """The values that a node reads, itself or in its subgraphs."""
-    subgraphs = [a.as_graph() for a in node.attributes.values() if a.type == ir.AttributeType.GRAPH]
-    return [*node.inputs, *(value for graph in subgraphs for inner in graph for value in _needs(inner))]
 
 
 def _fuse(graph: ir.Graph, nodes: Sequence[ir.Node]) -> None:

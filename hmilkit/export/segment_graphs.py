@@ -49,9 +49,11 @@ def pooling(operands: Sequence[str], reductions: Sequence[Reduction]) -> str:
     results = _commas("pooled{i}", reductions)
     return f"""pooling (items, offsets, {", ".join(operands)}) => ({results}) <
         int64 zero = {{0}}, int64 one = {{1}}, float nothing = {{0}}, bool started = {{1}},
-        int64[1] at_0 = {{0}}, int64[1] at_1 = {{1}}, int64[1] at_last = {{-1}}, int64[1] at_end = {{{2**63 - 1}}},
+        int64[1] at_0 = {{0}}, int64[1] at_1 = {{1}}, int64[1] at_last = {{-1}},
+        int64[1] at_end = {{{2**63 - 1}}},
         int64 tile_rows = {{{TILE_FLOATS // max(width, 32) + 1}}}, int64 most_groups = {{{MOST_GROUPS}}},
-        {_commas("float[1, 1] neutral{i} = {{{neutral}}}, int64[2] row_shape{i} = {{1, {width}}}", reductions)}
+        {_commas("float[1, 1] neutral{i} = {{{neutral}}}", reductions)},
+        {_commas("float[1, {width}] zeros{i} = {{{zeros}}}", reductions)}
     > {{
         bounds = Unsqueeze(offsets, at_1)
         starts = Slice(bounds, at_0, at_last)
@@ -86,7 +88,6 @@ def _many_tiles(reductions: Sequence[Reduction]) -> str:
         filled_shape = ReduceSum(signs)
         filled_bags = Squeeze(filled_shape)
         sorted_lengths, order = TopK(flat_lengths, filled_shape)
-        {_lines("zeros{i} = ConstantOfShape(row_shape{i})", reductions)}
         {_lines("head{i} = SequenceConstruct(zeros{i})", reductions)}
         done, {_commas("groups{i}", reductions)} = Loop("", started, zero, {_commas("head{i}", reductions)}) <
             body = {_group(reductions)}
@@ -101,8 +102,9 @@ def _many_tiles(reductions: Sequence[Reduction]) -> str:
 
 def _group(reductions: Sequence[Reduction]) -> str:
     """Take as many of the next bags as pad to `group_rows`, and at least one."""
-    return f"""group (int64 turn, bool running, int64 first, {_commas("seq(float[?, ?]) before{i}", reductions)})
-    => (bool more, int64 next, {_commas("seq(float[?, ?]) after{i}", reductions)}) {{
+    return f"""group (
+        int64 turn, bool running, int64 first, {_commas("seq(float[?, ?]) before{i}", reductions)}
+    ) => (bool more, int64 next, {_commas("seq(float[?, ?]) after{i}", reductions)}) {{
         length = Gather(sorted_lengths, first)
         room = Div(group_rows, length)
         taken = Max(room, one)
@@ -115,9 +117,9 @@ def _group(reductions: Sequence[Reduction]) -> str:
         group_lasts = Gather(lasts, members)
         narrow = Div(tile_rows, taken)
         window = Max(narrow, one)
-        reached, {_commas("total{i}", reductions)} = Loop("", running, zero, {_commas("neutral{i}", reductions)}) <
-            body = {_window(reductions)}
-        >
+        reached, {_commas("total{i}", reductions)} = Loop(
+            "", running, zero, {_commas("neutral{i}", reductions)}
+        ) <body = {_window(reductions)}>
         {_lines("after{i} = SequenceInsert(before{i}, total{i})", reductions)}
     }}"""
 
@@ -165,9 +167,11 @@ def _tile(reductions: Sequence[Reduction], starts: str, lasts: str, large: bool)
 
 
 def _lines(template: str, reductions: Sequence[Reduction], separator: str = "\n") -> str:
-    """The template once per reduction, with its number `i`, `width`, `merge` op and `neutral` value."""
+    """The template once per reduction, with its `i`, `width`, row of `zeros`, `merge` op and `neutral`."""
     return separator.join(
-        template.format(i=i, width=reduction.width, **_MERGING[reduction.kind])
+        template.format(
+            i=i, width=reduction.width, zeros=",".join("0" * reduction.width), **_MERGING[reduction.kind]
+        )
         for i, reduction in enumerate(reductions)
     )
 

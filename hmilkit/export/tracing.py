@@ -11,12 +11,18 @@ import onnx
 import onnx_ir as ir
 import onnxscript.optimizer
 import torch
-import torch._dynamo.config
-import torch.fx.experimental._config
 from onnx_ir.passes import common as passes
+from torch._dynamo import config as dynamo_config
+from torch.fx.experimental import _config as shape_config
 
-from hmilkit.export.lowering import lower_segment_ops
-from hmilkit.export.races import ModuleExportError, refuse_mistranslated, refuse_races
+from hmilkit.export.lowering import lower_segment_ops, repeat_interleave
+from hmilkit.export.races import (
+    ModuleExportError,
+    module_of,
+    refuse_mistranslations,
+    refuse_races,
+    refusing_frozen_sizes,
+)
 
 OPSET = 18
 IR_VERSION = 8
@@ -33,12 +39,10 @@ def to_onnx(
     `dynamic_axes` names the first axis of the inputs where it varies; their examples need at least two
     rows. Every input becomes a graph input of the same name. Raises `ModuleExportError`.
     """
-    # On symbolic shapes, this cache costs more time than it saves.
-    with _quiet(), torch._dynamo.config.patch(fake_tensor_cache_enabled=False):
+    # On symbolic shapes, the fake tensor cache costs more time than it saves.
+    with _quiet(), dynamo_config.patch(fake_tensor_cache_enabled=False):
         try:
-            program = _capture(module, inputs, dynamic_axes)
-            refuse_mistranslated(program)
-            model = _translate(program)
+            model = _translate(_capture(module, inputs, dynamic_axes))
         except ModuleExportError:
             raise
         except Exception as error:
@@ -47,8 +51,7 @@ def to_onnx(
         refuse_races(model)
         lower_segment_ops(model)
         _tidy(model)
-        _name_interface(model.graph, list(inputs), dynamic_axes, output_names)
-        passes.NameFixPass()(model)
+        _name_interface(model, [*inputs, *output_names], dynamic_axes)
     model.ir_version = IR_VERSION
     return ir.to_proto(model)
 
@@ -59,71 +62,80 @@ def _capture(
     # Copies, because one tensor under two names would be traced as one input.
     examples = {name: tensor.clone() for name, tensor in inputs.items()}
     shapes = {name: {0: torch.export.Dim.DYNAMIC} if name in dynamic_axes else None for name in inputs}
-    with torch.no_grad(), torch.fx.experimental._config.patch(backed_size_oblivious=True):
-        return torch.export.export(
+    # Size-oblivious tracing does not assume that an axis has two rows or more.
+    with torch.no_grad(), shape_config.patch(backed_size_oblivious=True), refusing_frozen_sizes(module):  # type: ignore[attr-defined]
+        program = torch.export.export(
             module,
             (examples,),
             dynamic_shapes=(shapes,),
             strict=False,
             prefer_deferred_runtime_asserts_over_guards=True,
         )
+    refuse_mistranslations(program)
+    return program
 
 
 def _translate(program: torch.export.ExportedProgram) -> ir.Model:
-    translated = torch.onnx.export(program, dynamo=True, opset_version=OPSET, optimize=False, verbose=False)
+    translated = torch.onnx.export(
+        program,
+        dynamo=True,
+        opset_version=OPSET,
+        custom_translation_table={torch.ops.aten.repeat_interleave.Tensor: repeat_interleave},
+        optimize=False,
+        verbose=False,
+    )
     assert translated is not None
     return translated.model
 
 
 def _simplify(model: ir.Model) -> None:
-    """Inline, fold and share. Pattern rewrites are left to onnxruntime, which does them faster."""
+    """Inline, fold and share. Pattern rewrites are slow here, and are left to onnxruntime."""
     passes.InlinePass()(model)
     onnxscript.optimizer.fold_constants(model, onnx_shape_inference=True)
-    _share(model)
+    _share_equal_values(model)
 
 
-def _share(model: ir.Model) -> None:
-    ir.passes.Sequential(
-        passes.RemoveUnusedNodesPass(),
-        passes.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
-        passes.DeduplicateInitializersPass(),
-        passes.CommonSubexpressionEliminationPass(),
-    )(model)
+def _share_equal_values(model: ir.Model) -> None:
+    passes.RemoveUnusedNodesPass()(model)
+    passes.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
+    passes.DeduplicateInitializersPass()(model)
+    passes.CommonSubexpressionEliminationPass()(model)
 
 
 def _tidy(model: ir.Model) -> None:
-    """Drop what only the exporter needs: stack traces, and the shapes that it assumed."""
-    _share(model)
-    passes.RemoveUnusedFunctionsPass()(model)
+    """Drop what only the exporter needs: stack traces, and the inner shapes that it assumed."""
+    _share_equal_values(model)
     passes.RemoveUnusedOpsetsPass()(model)
     passes.OutputFixPass()(model)
     passes.ClearMetadataAndDocStringPass()(model)
-    for node in model.graph.all_nodes():
-        for value in node.outputs:
+    for graph in model.graphs():
+        for value in ir.convenience.create_value_mapping(graph, include_subgraphs=False).values():
             value.metadata_props.clear()
-            if not value.is_graph_output():
+            if value.producer() is not None and not value.is_graph_output():
                 value.shape = value.type = None
-    for value in (*model.graph.inputs, *model.graph.initializers.values()):
-        value.metadata_props.clear()
 
 
-def _name_interface(
-    graph: ir.Graph, input_names: list[str], dynamic_axes: dict[str, str], output_names: list[str]
-) -> None:
-    for value, name in zip((*graph.inputs, *graph.outputs), input_names + output_names, strict=True):
+def _name_interface(model: ir.Model, names: list[str], dynamic_axes: dict[str, str]) -> None:
+    for value, name in zip((*model.graph.inputs, *model.graph.outputs), names, strict=True):
         value.name = name
         if value.shape is not None:
             sizes = [size if isinstance(size, int) else None for size in value.shape]
             value.shape = ir.Shape([dynamic_axes[name], *sizes[1:]] if name in dynamic_axes else sizes)
+    passes.NameFixPass()(model)
 
 
 def _explain(error: BaseException, root: torch.nn.Module) -> ModuleExportError:
-    """The first line of the deepest cause, blamed on the innermost module that was running."""
+    """The first line of the deepest cause, blamed on the last module to be run or translated."""
+    frames = list(traceback.walk_tb(error.__traceback__))
     while error.__cause__ is not None:
         error = error.__cause__
+        frames += traceback.walk_tb(error.__traceback__)
     names = {id(module): name for name, module in root.named_modules()}
-    running = [id(frame.f_locals.get("self")) for frame, _ in traceback.walk_tb(error.__traceback__)]
-    culprit = next((names[key] for key in reversed(running) if key in names), "")
+    culprit = ""
+    for frame, _ in frames:
+        culprit = names.get(id(frame.f_locals.get("self")), culprit)
+        if isinstance(node := frame.f_locals.get("node"), torch.fx.Node):
+            culprit = module_of(node) or culprit
     cause = str(error).strip().partition("\n")[0]
     return ModuleExportError(f"torch cannot export this: {type(error).__name__}: {cause}", culprit)
 
