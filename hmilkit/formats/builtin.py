@@ -1,7 +1,21 @@
 """The built-in formats. Each imports its library only when it reads."""
 
+from hmilkit.formats.arrow import ArrowFormat, ParquetFormat
 from hmilkit.formats.contract import Format
 from hmilkit.formats.json import JsonFormat, JsonLinesFormat
+from hmilkit.formats.msgpack import MessagePackFormat
+from hmilkit.formats.protobuf import DelimitedProtobufFormat, ProtobufFormat, SingleProtobufFormat
+from hmilkit.formats.xml import XmlFormat
 
 # Input with no known suffix has the first format here that recognises it.
-FORMATS: list[type[Format]] = [JsonFormat, JsonLinesFormat]
+FORMATS: list[type[Format]] = [
+    ParquetFormat,
+    ArrowFormat,
+    JsonFormat,
+    JsonLinesFormat,
+    XmlFormat,
+    ProtobufFormat,
+    DelimitedProtobufFormat,
+    SingleProtobufFormat,
+    MessagePackFormat,
+]

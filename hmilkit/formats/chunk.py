@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from hmilkit.display import printable
 from hmilkit.errors import LimitError, ReadError
-from hmilkit.formats.contract import BadRecord, JsonLines
+from hmilkit.formats.contract import REST_UNREAD, BadRecord, JsonLines
 from hmilkit.formats.json_text import parse_lines
 from hmilkit.formats.skipped import Skipped
 from hmilkit.tree.documents import Document
@@ -97,7 +97,7 @@ class Chunk:
             if type(record) is BadRecord:
                 message = printable(f"{record.where}: {record.cause}")
                 if self.skipped is None:
-                    raise (LimitError if record.past_limit else ReadError)(message)
+                    raise (LimitError if record.past_limit else ReadError)(message.removesuffix(REST_UNREAD))
                 self.skipped.add(message)
                 self._errors.append((position, message))
         if self._files is not None:

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-def uncollected(parse: Callable[..., T], *arguments: Any) -> T:
+def uncollected(parse: Callable[..., T], *arguments: Any, **options: Any) -> T:
     """Call `parse` with the collector paused: documents hold no cycles, so walking them frees nothing."""
     if not gc.isenabled():
-        return parse(*arguments)
+        return parse(*arguments, **options)
     gc.disable()
     try:
-        return parse(*arguments)
+        return parse(*arguments, **options)
     finally:
         gc.enable()

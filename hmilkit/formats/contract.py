@@ -70,6 +70,13 @@ REST_UNREAD = "; nothing after it is read"
 
 
 @dataclass(frozen=True)
+class Notice:
+    """Something that the user should know, and that is no record. The host logs it with the file's name."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class JsonLines:
     """Whole JSON values in UTF-8, separated by white space and not parsed yet."""
 
@@ -95,7 +102,7 @@ class Format(Component, ABC):
 
     @abstractmethod
     def read(self, stream: BinaryIO, options: ReadOptions) -> Iterator[Any]:
-        """Yield, in order, plain documents, `BadRecord`s, `pyarrow.RecordBatch`es or `JsonLines`.
+        """Yield, in order, plain documents, `BadRecord`s, `Notice`s, `pyarrow.RecordBatch`es or `JsonLines`.
 
         Raise an `HmilkitError` for what skipping cannot mend, such as a wrong option. Any other
         exception counts as one bad record that ends the file.

@@ -1,19 +1,20 @@
 """Decides how each source is read, from the caller's options and a model's remembered ones."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from hmilkit.display import printable
-from hmilkit.errors import HmilkitError, ReadError
+from hmilkit.errors import HmilkitError, LimitError, ReadError
 from hmilkit.formats.chunk import Chunk
 from hmilkit.formats.chunker import Chunker, is_table
-from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, JsonLines, ReadOptions
+from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, JsonLines, Notice, ReadOptions
 from hmilkit.formats.json_text import count_lines
 from hmilkit.formats.records import pick_records
+from hmilkit.formats.skipped import KEPT_MESSAGES, log
 from hmilkit.formats.sources import Source, suffix_of
-from hmilkit.formats.streams import decompressed, text_start
+from hmilkit.formats.streams import decompressed
 from hmilkit.plugin.registry import default_registry
 
 
@@ -63,7 +64,7 @@ class Plan:
                 return known
         if self.remembered_format:
             return self.remembered_format
-        if not text_start(head) and not head.strip():
+        if not head.strip():
             return default_registry().get("format", "json")
         names = ", ".join(sorted(known.name for known in _formats()))
         raise ReadError(f"cannot tell the format; give it with format= or --format: {names}")
@@ -87,6 +88,7 @@ class Files:
     def __init__(self, sources: list[Source], plan: Plan) -> None:
         self._sources, self._plan = sources, plan
         self._suffixes = plan.suffixes()
+        self._warnings: set[str] = set()
         self._seen = dict.fromkeys(filter(None, map(self._format_by_name, sources)))
 
     def options(self) -> ReadOptions:
@@ -102,11 +104,19 @@ class Files:
         yield from chunker.flush()
 
     def _format_by_name(self, source: Source) -> type[Format] | None:
-        return self._suffixes.get(suffix_of(source.file), self._plan.forced)
+        return self._plan.forced or self._suffixes.get(suffix_of(source.file))
 
     def _options_for(self, adapter: type[Format]) -> ReadOptions:
         records = self._plan.records_for(adapter.records_syntax)
         return replace(self._plan.options, format=adapter.name, records=records)
+
+    def _warn(self, source: Source, notice: Notice) -> None:
+        """Each warning comes once, however many passes there are, and a folder does not flood the log."""
+        message = printable(f"{source.label}: {notice.text}")
+        if message not in self._warnings and len(self._warnings) < KEPT_MESSAGES:
+            self._warnings.add(message)
+            last = len(self._warnings) == KEPT_MESSAGES
+            log.warning("%s%s", message, "; no more such warnings are shown" if last else "")
 
     def _items(self, source: Source) -> Iterator[Any]:
         try:
@@ -114,7 +124,7 @@ class Files:
         except Exception as error:  # each file system has errors of its own
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise ReadError(printable(f"cannot open {source.label}: {cause}")) from None
-        progress = _Progress()
+        progress = _Progress(partial(self._warn, source))
         try:
             with raw:
                 head, stream = decompressed(raw)
@@ -131,26 +141,34 @@ class Files:
         except HmilkitError as error:
             raise type(error)(printable(f"{source.label}: {error}")) from None
         except MemoryError:
-            raise
+            raise LimitError(printable(f"{source.label}, {progress.where()}: out of memory")) from None
         except RecursionError:
             yield BadRecord.too_deep(progress.where())
         except Exception as error:
             cause = " ".join(str(error).split())[:300] or type(error).__name__
-            yield BadRecord(progress.where(), f"the input is damaged ({cause}){REST_UNREAD}")
+            yield BadRecord(progress.where(), f"cannot be read ({cause}){REST_UNREAD}")
 
 
 class _Progress:
     """How far an adapter got, to locate an error that it did not locate itself."""
 
-    def __init__(self) -> None:
+    def __init__(self, warn: Callable[[Notice], None]) -> None:
+        self._warn = warn
         self._records = 0
         self._lines: JsonLines | None = None
 
     def follow(self, items: Iterable[Any]) -> Iterator[Any]:
         for item in items:
-            if type(item) is JsonLines:
-                self._lines = item
-            self._records += item.num_rows if type(item) is not dict and is_table(item) else 1
+            self._records += 1
+            if type(item) is not dict:
+                if type(item) is Notice:
+                    self._records -= 1
+                    self._warn(item)
+                    continue
+                if type(item) is JsonLines:
+                    self._lines = item
+                elif is_table(item):
+                    self._records += item.num_rows - 1
             yield item
 
     def where(self) -> str:

@@ -19,7 +19,7 @@ COMPRESSION_SUFFIXES = (".gz", ".gzip", ".bz2", ".zst", ".zstd", ".xz")
 def _open_zstd(stream: BinaryIO) -> Any:
     import pyarrow as pa
 
-    return io.BufferedReader(_Joined(b"", pa.CompressedInputStream(stream, "zstd")))
+    return pa.CompressedInputStream(stream, "zstd")
 
 
 _COMPRESSED = re.compile(
@@ -77,17 +77,20 @@ def borrowed(stream: BinaryIO, start: int | None) -> BinaryIO:
     return io.BufferedReader(_Joined(b"", stream) if start is None else _View(stream, start))
 
 
-def decompressed(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
-    """The first bytes of a stream's content, and all of it. Compression is told from the bytes."""
+def look_ahead(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
+    """The first bytes of `stream`, and a stream that still starts with them."""
     head = stream.read(HEAD_BYTES)
-    if stream.seekable():
-        stream.seek(0)
-    else:
-        stream = io.BufferedReader(_Joined(head, stream))
+    if not stream.seekable():
+        return head, io.BufferedReader(_Joined(head, stream))
+    stream.seek(0)
+    return head, stream
+
+
+def decompressed(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
+    """As `look_ahead`, for the content of a stream whose bytes may show it to be compressed."""
+    head, stream = look_ahead(stream)
     if compressed := _COMPRESSED.match(head):
-        content = _OPENERS[cast(int, compressed.lastindex) - 1](stream)
-        head = content.read(HEAD_BYTES)
-        stream = io.BufferedReader(_Joined(head, content))
+        return look_ahead(borrowed(_OPENERS[cast(int, compressed.lastindex) - 1](stream), None))
     return head, stream
 
 

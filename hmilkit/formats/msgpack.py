@@ -1,0 +1,138 @@
+"""MessagePack: values back to back, or a top-level array."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, pairwise
+from typing import Any, BinaryIO
+
+from hmilkit import limits
+from hmilkit.formats.collector import uncollected
+from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, ReadOptions
+from hmilkit.formats.streams import read_blocks, text_start
+from hmilkit.formats.values import instant, key_text
+
+_ARRAY = re.compile(rb"[\x90-\x9f]|\xdc..|\xdd....", re.DOTALL)
+_MAP = re.compile(rb"[\x80-\x8f\xde\xdf]")
+
+
+class MessagePackFormat(Format):
+    """Each top-level value is a record. If the only one is an array, its items are."""
+
+    name = "msgpack"
+    suffixes = (".msgpack", ".mpk", ".mpack")
+
+    @classmethod
+    def recognises(cls, head: bytes, options: ReadOptions) -> bool:
+        return bool(_MAP.match(head) or _ARRAY.match(head))
+
+    def read(self, stream: BinaryIO, options: ReadOptions) -> Iterator[Any]:
+        blocks = read_blocks(stream)
+        head = next(blocks, b"")
+        # Every ASCII character is also a small integer.
+        if re.match(r"(?s)[ -~]{2}|[{\[]\s", text_start(head[:64])) and not self.recognises(head, options):
+            yield BadRecord("byte 0", "this is text, such as JSON, and not MessagePack")
+        elif (header := _ARRAY.match(head)) and not _has_several_values(head):
+            count = int.from_bytes(header[0][1:]) if header.end() > 1 else head[0] & 0x0F
+            yield from _read_values(chain([head[header.end() :]], blocks), header.end(), count)
+        else:
+            yield from _read_values(chain([head], blocks), 0, None)
+
+
+def _has_several_values(head: bytes) -> bool:
+    import msgpack
+
+    unpacker = msgpack.Unpacker()
+    unpacker.feed(head)
+    with suppress(msgpack.UnpackException, ValueError):
+        unpacker.skip()
+        return unpacker.tell() < len(head)
+    return False
+
+
+def _read_values(blocks: Iterator[bytes], origin: int, expected: int | None) -> Iterator[Any]:
+    """Records are first only delimited, so that a bad one has a place and spares the rest."""
+    import msgpack
+
+    unpacker = msgpack.Unpacker(max_buffer_size=0)
+    skip, tell = unpacker.skip, unpacker.tell
+    held = bytearray()
+    start = count = 0
+    where = f"record 1 at byte {origin}"
+    for block in blocks:
+        unpacker.feed(block)
+        held += block
+        ends: list[int] = []
+        failure = None
+        try:
+            while count + len(ends) != expected:
+                skip()
+                ends.append(tell() - start)
+        except msgpack.OutOfData:
+            pass
+        except ValueError as error:
+            failure = error
+        if ends:
+            yield from _unpack_run(held, ends, count, origin + start)
+            del held[: ends[-1]]
+            start, count = start + ends[-1], count + len(ends)
+        where = f"record {count + 1} at byte {origin + start}"
+        if isinstance(failure, msgpack.StackError):
+            yield BadRecord(where, BadRecord.too_deep(where).cause + REST_UNREAD, past_limit=True)
+        elif failure:
+            yield BadRecord(where, "invalid MessagePack" + REST_UNREAD)
+        elif count == expected and held:
+            yield BadRecord(where, "more follows the top-level array" + REST_UNREAD)
+        elif len(held) > limits.MAX_RECORD_BYTES:
+            yield BadRecord.too_large(where)
+        else:
+            continue
+        return
+    if held or expected not in (None, count):
+        yield BadRecord(where, "the MessagePack is cut short")
+
+
+def _unpack_run(data: bytearray, ends: list[int], count: int, offset: int) -> list[Any]:
+    import msgpack
+
+    run = b"".join([b"\xdd", len(ends).to_bytes(4), memoryview(data)[: ends[-1]]])
+    # The library refuses keys other than text and bytes. With no bytes anywhere, no map needs a look.
+    for checks in ({"max_bin_len": 0}, {"object_hook": _require_text_keys}):
+        with suppress(ValueError, TypeError, OverflowError):
+            return uncollected(msgpack.unpackb, run, timestamp=3, ext_hook=_opaque, **checks)
+    return [
+        _unpack_any(data[start:end], f"record {number} at byte {offset + start}")
+        for number, (start, end) in enumerate(pairwise([0, *ends]), count + 1)
+    ]
+
+
+def _opaque(code: int, data: bytes) -> bytes:
+    return data
+
+
+def _require_text_keys(mapping: dict[Any, Any]) -> dict[str, Any]:
+    "".join(mapping)
+    return mapping
+
+
+def _unpack_any(data: bytearray, where: str) -> Any:
+    """One record, with keys of any kind and times of any size."""
+    import msgpack
+
+    def plain(value: Any) -> Any:
+        return instant(value.seconds, value.nanoseconds) if type(value) is msgpack.Timestamp else value
+
+    try:
+        return plain(
+            msgpack.unpackb(
+                data,
+                strict_map_key=False,
+                ext_hook=_opaque,
+                list_hook=lambda items: list(map(plain, items)),
+                object_pairs_hook=lambda pairs: {key_text(plain(key)): plain(value) for key, value in pairs},
+            )
+        )
+    except UnicodeDecodeError:
+        return BadRecord(where, "a string is not UTF-8")
+    except (ValueError, RecursionError) as error:
+        return BadRecord(where, f"invalid MessagePack: {error}")
