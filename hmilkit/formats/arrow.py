@@ -73,4 +73,12 @@ def _seekable(stream: BinaryIO) -> Iterator[BinaryIO]:
 def _checked(batches: Iterable[Any]) -> Iterator[Any]:
     for batch in batches:
         batch.validate(full=True)  # Arrow trusts offsets, so a damaged one would crash the process later
+        _check_names(batch.schema)
         yield batch.drop_columns(list(filter(_PANDAS_ROW_NUMBER.fullmatch, batch.schema.names)))
+
+
+def _check_names(fields: Iterable[Any]) -> None:
+    """Validation passes over names. Reading one raises if it is not UTF-8."""
+    for field in fields:
+        str(field.name)
+        _check_names(map(field.type.field, range(field.type.num_fields)))

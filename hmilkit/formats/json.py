@@ -14,6 +14,7 @@ from hmilkit.formats.json_text import DECODER, EXPECTS_MORE, REFUSED, Scanner, c
 from hmilkit.formats.streams import as_utf8, read_blocks, text_start
 
 _ARRAY_START = re.compile(rb"\s*\[")
+_RUN_TOGETHER = re.compile(rb"\}\s*\{")
 _CONTINUES = (b"", b",", b":", b"]", b"}")
 
 
@@ -59,9 +60,15 @@ def _read_values(blocks: Iterator[bytes]) -> Iterator[JsonLines | BadRecord]:
     """Blocks cut between values. One block is held back, so that a small file stays whole."""
     held: list[bytes] = []
     line = 1
+    scanner, scanned = Scanner(), 0
     try:
         for block in blocks:
-            if held and (cut := _last_boundary(held[-1])):
+            cut = _last_boundary(held[-1]) if held else 0
+            if held and not cut and _RUN_TOGETHER.search(held[-1]):  # perhaps only inside a string
+                ends = [scanner.feed(part)[1] for part in held[scanned:]][-1]
+                cut, scanned = ends[-1] + 1 if ends else 0, len(held)
+            if cut:
+                scanner, scanned = Scanner(), 0
                 data = b"".join([*held[:-1], memoryview(held[-1])[:cut]])
                 held = [held[-1][cut:]]
                 yield JsonLines(data, line)

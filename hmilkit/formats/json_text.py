@@ -59,6 +59,10 @@ def parse_lines(block: JsonLines) -> tuple[list[Any], bool]:
     try:
         return uncollected(DECODER.decode_lines, block.data), True
     except REFUSED:
+        pass
+    try:
+        return uncollected(list, map(jiter.from_json, filter(bytes.strip, block.data.split(b"\n")))), True
+    except ValueError:
         return uncollected(list, _parse_by_record(block)), False
 
 
@@ -82,6 +86,10 @@ def parse_value(text: bytes, line: int) -> Any:
         cause = "bytes that are not UTF-8; save the file as UTF-8"
     elif "hex escape" in cause:
         cause = "an escape that is half of a surrogate pair"
+    elif cause == "expected value":
+        start = len(text) - len(text.split(b"\n", int(inner_line) - 1)[-1]) + max(int(column) - 1, 0)
+        found = text[start : start + 20].partition(b"\n")[0].rstrip()
+        cause += f", not '{found.decode(errors='replace')}'"
     return BadRecord(where, f"invalid JSON at column {column}: {cause}")
 
 

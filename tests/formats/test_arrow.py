@@ -1,0 +1,105 @@
+import gzip
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from hmilkit.errors import ReadError
+from hmilkit.formats.reader import read
+from hmilkit.tree.documents import Pairs
+from tests.formats.writers import sample_records
+
+ROWS = sample_records(40)
+TABLE = pa.Table.from_pylist(ROWS)
+DAY = datetime(2031, 4, 5, tzinfo=UTC)
+
+
+def ipc(writer):
+    sink = pa.BufferOutputStream()
+    with writer(sink, TABLE.schema) as output:
+        output.write_table(TABLE)
+    return sink.getvalue().to_pybytes()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: TABLE,
+        lambda: TABLE.to_batches()[0],
+        lambda: TABLE.to_reader(7),
+        lambda: pd.DataFrame(ROWS),
+        lambda: pl.from_arrow(TABLE),
+        lambda: pl.from_arrow(TABLE).lazy(),
+        lambda: ipc(pa.ipc.new_file),
+        lambda: gzip.compress(ipc(pa.ipc.new_file)),
+        lambda: ipc(pa.ipc.new_stream),
+    ],
+)
+def test_tables_stay_tables_and_rows_are_documents(make):
+    documents = read(make())
+    assert all(chunk.table is not None for chunk in documents.chunks())
+    assert list(documents) == ROWS
+
+
+@pytest.mark.parametrize(
+    "make", [pd.Series, pl.Series, pa.array, np.array, lambda rows: np.array(rows)[:, None]]
+)
+def test_a_column_of_documents(make):
+    assert list(read(make(ROWS))) == ROWS
+
+
+def test_frames_that_arrow_refuses():
+    frame = pd.DataFrame({"berth": [1, "quay", None], "n": [1.0, None, 2.0]})
+    assert list(read(frame)) == [
+        {"berth": 1, "n": 1.0},
+        {"berth": "quay", "n": None},
+        {"berth": None, "n": 2.0},
+    ]
+    with pytest.raises(ReadError, match="several columns named 'a'"):
+        read(pd.DataFrame([[1, 2]], columns=["a", "a"]))
+    with pytest.raises(ReadError, match="one column"):
+        read(np.zeros((2, 3)))
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "expected"),
+    [
+        (0.1, pa.float32(), 0.1),
+        (Decimal("1.10"), pa.decimal128(5, 2), 1.1),
+        (DAY, pa.timestamp("ns", "Asia/Tokyo"), DAY),
+        (2**50, pa.timestamp("s"), 2.0**50),
+        (date(2031, 4, 5), pa.date32(), DAY),
+        (date(2031, 4, 5), pa.date64(), DAY),
+        (time(7, 30), pa.time32("s"), "07:30:00"),
+        (timedelta(seconds=1.5), pa.duration("ms"), 1.5),
+        ("oak", pa.dictionary(pa.int8(), pa.string()), "oak"),
+        ([1, 2], pa.list_(pa.int8(), 2), [1, 2]),
+        ([[], None, [1]], pa.large_list(pa.list_(pa.int8())), [[], None, [1]]),
+        ([(4, "a")], pa.map_(pa.int32(), pa.string()), Pairs({"4": "a"})),
+        (b"x" * 16, pa.uuid(), b"x" * 16),
+    ],
+)
+def test_values_are_plain(value, kind, expected):
+    documents = list(read(pa.table({"v": pa.array([value, None, value], kind)}).slice(1)))
+    assert documents == [{"v": None}, {"v": expected}]
+    assert type(documents[1]["v"]) is type(expected)
+
+
+def test_parquet_streams_and_leaves_out_row_numbers(tmp_path):
+    frame = pd.DataFrame({"text": [f"{n:1000}" for n in range(4000)]}, index=np.arange(4000) ** 2)
+    frame.to_parquet(tmp_path / "a.parquet")
+    chunks = list(read(tmp_path / "a.parquet").chunks())
+    assert (len(chunks) > 2, chunks[0].file) == (True, "a.parquet")
+    assert [row for chunk in chunks for row in chunk.documents] == frame.to_dict("records")
+
+
+def test_records_inside_rows(tmp_path):
+    pq.write_table(TABLE, tmp_path / "a.parquet")
+    assert list(read(tmp_path / "a.parquet", records="lines")) == [
+        line for row in ROWS for line in row["lines"]
+    ]
