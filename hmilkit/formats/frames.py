@@ -1,8 +1,10 @@
 """Arrow tables, data frames, series and arrays as sources. None of their libraries is imported for it."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
+from hmilkit.display import printable
 from hmilkit.errors import ReadError
 
 
@@ -40,12 +42,27 @@ def _from_arrow(source: Any) -> Iterable[Any] | None:
 def _from_pandas(frame: Any) -> Iterable[Any] | None:
     import pyarrow as pa
 
+    from hmilkit.formats.arrow_values import table_documents
+
     if not frame.columns.is_unique:
         raise ReadError(
             f"the frame has several columns named {frame.columns[frame.columns.duplicated()][0]!r}"
         )
     frame = frame.rename(columns=str)
+    loose = [name for name, column in frame.items() if _is_loose(column)]
     try:
-        return _from_arrow(pa.Table.from_pandas(frame, preserve_index=False))
-    except (pa.ArrowException, OverflowError):  # a column mixes kinds, which documents may and Arrow may not
-        return frame.astype(object).where(frame.notna(), None).to_dict("records")
+        table = pa.Table.from_pandas(frame.drop(columns=loose), preserve_index=False)
+    except (pa.ArrowException, OverflowError) as error:
+        raise ReadError(printable(f"cannot read the frame: {'; '.join(map(str, error.args))}")) from None
+    if not loose:
+        return _from_arrow(table)
+    rows = frame[loose].where(frame[loose].notna(), None).to_dict("records")
+    typed = chain.from_iterable(map(table_documents, table.to_batches()))
+    return [next(typed) | row for row in rows] if table.num_columns else rows
+
+
+def _is_loose(column: Any) -> bool:
+    """Whether it holds Python objects that Arrow would force into one type, such as True into 1.0."""
+    from pandas.api.types import infer_dtype
+
+    return column.dtype == object and infer_dtype(column).startswith(("mixed", "integer"))

@@ -32,7 +32,7 @@ def ipc(writer):
         lambda: TABLE,
         lambda: TABLE.to_batches()[0],
         lambda: TABLE.to_reader(7),
-        lambda: pd.DataFrame(ROWS),
+        lambda: TABLE.to_pandas(types_mapper=pd.ArrowDtype),
         lambda: pl.from_arrow(TABLE),
         lambda: pl.from_arrow(TABLE).lazy(),
         lambda: ipc(pa.ipc.new_file),
@@ -53,13 +53,20 @@ def test_a_column_of_documents(make):
     assert list(read(make(ROWS))) == ROWS
 
 
-def test_frames_that_arrow_refuses():
+def test_python_objects_in_a_frame_keep_their_kinds():
+    assert list(read(pd.DataFrame(ROWS))) == ROWS
+    assert list(read(pd.DataFrame({"a": [1.5, True]})))[1]["a"] is True
     frame = pd.DataFrame({"berth": [1, "quay", None], "n": [1.0, None, 2.0]})
     assert list(read(frame)) == [
         {"berth": 1, "n": 1.0},
         {"berth": "quay", "n": None},
         {"berth": None, "n": 2.0},
     ]
+
+
+def test_frames_and_arrays_that_hold_no_documents():
+    with pytest.raises(ReadError, match="column z"):
+        read(pd.DataFrame({"z": [1j]}))
     with pytest.raises(ReadError, match="several columns named 'a'"):
         read(pd.DataFrame([[1, 2]], columns=["a", "a"]))
     with pytest.raises(ReadError, match="one column"):
