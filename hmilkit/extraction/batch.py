@@ -72,7 +72,9 @@ class Batch:
         if any(batch.layout.digest != first.layout.digest for batch in batches):
             raise HmilkitError("only batches of one extractor can be joined")
         findings = [finding for batch in batches for finding in batch.findings]
-        return Batch(first.layout, _join(first.layout, [b.arrays for b in batches]), findings).to(first.device)
+        return Batch(first.layout, _join(first.layout, [b.arrays for b in batches]), findings).to(
+            first.device
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"whole": self.arrays, "rows": None, "cache": {}}
@@ -97,7 +99,9 @@ def _take(layout: Layout, arrays: Arrays, documents: np.ndarray) -> Arrays:
             )
         taken[f"{name}.cells"] = arrays[f"{name}.cells"][rows[index]]
     for group in range(len(layout.groups)):
-        uses = [(taken[f"level{i}.cells"], np.equal(each.groups, group)) for i, each in enumerate(layout.levels)]
+        uses = [
+            (taken[f"level{i}.cells"], np.equal(each.groups, group)) for i, each in enumerate(layout.levels)
+        ]
         kept = np.unique(np.concatenate([[0], *(cells[:, own].ravel() for cells, own in uses)]))
         for cells, own in uses:
             cells[:, own] = kept.searchsorted(cells[:, own])
@@ -114,7 +118,9 @@ def _join(layout: Layout, parts: list[Arrays]) -> Arrays:
     def starts(name: str) -> np.ndarray:
         return offsets_of(np.array([len(part[name]) for part in parts]))[:-1]
 
-    value_starts = np.array([starts(f"group{group}.members") for group in range(len(layout.groups))], np.int64)
+    value_starts = np.array(
+        [starts(f"group{group}.members") for group in range(len(layout.groups))], np.int64
+    )
     joined = {}
     for name in parts[0]:
         pieces = [part[name] for part in parts]

@@ -25,7 +25,9 @@ def from_columns(layout: Layout, columns: Iterable[Column]) -> Batch:
     """One batch of all the documents in `columns`."""
     filler = _Filler(layout)
     for column in columns:
-        filler.fill(layout.nodes[0], column, filler.add_rows(0, np.zeros(column.size)), frozenset(layout.ignored))
+        filler.fill(
+            layout.nodes[0], column, filler.add_rows(0, np.zeros(column.size)), frozenset(layout.ignored)
+        )
     return filler.finish()
 
 
@@ -88,7 +90,9 @@ class _Filler:
             rows, lengths, items, _ = column.lists
             item_places = self.add_rows(item.level, places[rows].repeat(lengths))
             if item.position:
-                self._number(item, item_places, np.arange(items.size) - offsets_of(lengths)[:-1].repeat(lengths))
+                self._number(
+                    item, item_places, np.arange(items.size) - offsets_of(lengths)[:-1].repeat(lengths)
+                )
             self.fill(item, items, item_places, ignored)
         if singles := column.single_rows():
             item_places = self._rows_for(item.level, np.concatenate(singles), places)
@@ -102,7 +106,9 @@ class _Filler:
         item_places[rows] = self.add_rows(level, places[rows])
         return item_places
 
-    def _fill_field(self, node: Node, key: str, column: Column, places: np.ndarray, ignored: Patterns) -> None:
+    def _fill_field(
+        self, node: Node, key: str, column: Column, places: np.ndarray, ignored: Patterns
+    ) -> None:
         if key == TEXT_KEY:
             self.fill(node, column, places, ignored)
             return
@@ -196,7 +202,9 @@ class _Filler:
             arrays[f"level{index}.cells"] = np.zeros((self.sizes[index], len(level.groups)), np.int64)
             if index:
                 owners = np.concatenate(self.owners[index])
-                arrays[f"level{index}.offsets"] = offsets_of(np.bincount(owners, None, self.sizes[level.parent]))
+                arrays[f"level{index}.offsets"] = offsets_of(
+                    np.bincount(owners, None, self.sizes[level.parent])
+                )
                 arrays[f"level{index}.items"] = owners.argsort(kind="stable")
         for index, slot, rows, cells in self.cells:
             arrays[f"level{index}.cells"][rows, slot.column] = cells

@@ -56,6 +56,11 @@ class Node:
         """The path as text."""
         return format_path(self.path)
 
+    @property
+    def all_slots(self) -> list[Slot]:
+        """Slots, vectors and position."""
+        return [*self.slots, *self.vectors, *filter(None, [self.position])]
+
     @cached_property
     def is_blank(self) -> bool:
         """Whether nothing is read here, as for the items of a list that only counts by its size."""

@@ -185,7 +185,9 @@ class _Filler:
         if TEXT_KEY in names:
             raise UnexpectedError
         self._add_bags(keys.level, entries, np.arange(len(rows)))
-        self.fill_level(keys.level, len(rows), [(keys, names), (values, [v for _, v in rows])], distinct=False)
+        self.fill_level(
+            keys.level, len(rows), [(keys, names), (values, [v for _, v in rows])], distinct=False
+        )
 
     def _add_bags(self, level: int, bags: list[Any], items: np.ndarray) -> None:
         ends = accumulate(map(len, bags), initial=0)

@@ -1,6 +1,7 @@
 """The distinct values of a batch, converted and packed into one table for each group of leaves."""
 
 from collections.abc import Sequence
+from itertools import compress
 from math import nan
 from typing import Any
 
@@ -24,29 +25,31 @@ class ValueTables:
 
     def add(self, encoding: Encoding, values: list[Any]) -> tuple[Sequence[int], list[int]]:
         """The cell of each value, as a range if all are usable, and the positions of unseen categories."""
-        members, columns = self._members[encoding.group], self._columns[encoding.group]
         converted = [source.convert_all(values) for source in encoding.inputs]
         unseen = []
         if encoding.has_vocabulary and UNKNOWN in converted[0]:
             unseen = [at for at, found in enumerate(converted[0]) if found == UNKNOWN]
-        first = len(members) + 1
-        cells: Sequence[int] = range(first, first + len(values))
-        if encoding.inputs[0].tensor == "vector" or len(converted) > 1 or None in converted[0]:
-            usable = [any(part is not None for part in parts) for parts in zip(*converted, strict=True)]
-            following = iter(cells)
-            cells = [next(following) if ok else 0 for ok in usable]
-            converted = [
-                [_filler(source) if part is None else part for part, ok in zip(own, usable, strict=True) if ok]
-                for source, own in zip(encoding.inputs, converted, strict=True)
-            ]
-        members += [encoding.member] * len(converted[0])
-        for column, own in zip(columns, converted, strict=True):
-            column += own
-        return cells, unseen
+        if len(converted) == 1 and encoding.inputs[0].tensor != "vector" and None not in converted[0]:
+            return self.add_converted(encoding, converted), unseen
+        usable = [any(part is not None for part in parts) for parts in zip(*converted, strict=True)]
+        converted = [
+            [_filler(source) if part is None else part for part in compress(own, usable)]
+            for source, own in zip(encoding.inputs, converted, strict=True)
+        ]
+        cells = iter(self.add_converted(encoding, converted))
+        return [next(cells) if ok else 0 for ok in usable], unseen
+
+    def add_converted(self, encoding: Encoding, converted: list[list[Any]]) -> range:
+        """The cells of values that each input has already converted."""
+        members, count = self._members[encoding.group], len(converted[0])
+        members += [encoding.member] * count
+        for at, column in enumerate(self._columns[encoding.group]):
+            column += converted[at]
+        return range(len(members) - count + 1, len(members) + 1)
 
     def arrays(self) -> Arrays:
         """The tables as named arrays."""
-        arrays = {}
+        arrays: Arrays = {}
         for index, (group, members) in enumerate(zip(self._groups, self._members, strict=True)):
             arrays[f"group{index}.members"] = np.array(members, np.int64)
             for position, column in enumerate(self._columns[index]):

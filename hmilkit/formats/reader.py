@@ -31,6 +31,7 @@ class Documents:
     _reported: Skipped | None = None
     _spool: Spool | None = None
     _files: Files | None = None
+    _single_use = False
 
     def __init__(
         self, one_pass: Callable[[], Iterable[Chunk]], plan: Plan, label: str, one_shot: bool = False
@@ -57,7 +58,7 @@ class Documents:
 
     def chunks(self, once: bool = False) -> Iterator[Chunk]:
         """One pass. `once` promises that no other follows, so that a one-shot source is not spooled."""
-        chunks = self._spool.chunks(once) if self._spool else iter(self._one_pass())
+        chunks = self._spool.chunks(once or self._single_use) if self._spool else iter(self._one_pass())
         return self._skipping(chunks) if self._plan.options.on_error == "skip" else chunks
 
     def _skipping(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
@@ -113,6 +114,14 @@ def read(
         if type(document) is dict:
             return Documents(lambda: (Chunk.of_records([document], None, True),), plan, _DOCUMENTS)
     return _read_any(source, plan)
+
+
+def read_once(source: Any, **options: Any) -> Documents:
+    """`read` for a caller that makes one pass. `Documents` that a user holds stay readable."""
+    documents = read(source, **options)
+    if documents is not source:
+        documents._single_use = True
+    return documents
 
 
 @lru_cache(maxsize=64)

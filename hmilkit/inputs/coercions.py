@@ -14,6 +14,12 @@ LONGEST_KEY = 256
 
 _KEPT_CHARACTERS = 40
 _NUMBER = re.compile(r"[ \t\r\n]*[+-]?(\d{1,400})?(\.\d*)?([eE][+-]?\d{1,4})?[ \t\r\n]*", re.ASCII)
+_PLAIN_NUMBER = re.compile(r"\s*[+-]?(0|[1-9]\d{0,17})(\.\d+([eE]\d\d?)?)?([eE][+-]\d\d?)?\s*", re.ASCII)
+
+
+def looks_numeric(value: Any) -> bool:
+    """Whether a value is a number, or text that is one and not a code such as 00417 or 3e402."""
+    return type(value) in (int, float) or (type(value) is str and bool(_PLAIN_NUMBER.fullmatch(value)))
 
 
 def parse_number(text: str) -> int | float | None:
@@ -54,7 +60,7 @@ def to_text(value: Any) -> str | None:
 
 def number_key(number: int | float) -> int | float:
     """What a numeric category is compared by: integers exactly, fractions at float32."""
-    return number if type(number) is int or number.is_integer() else float(np.float32(number))
+    return number if isinstance(number, int) or number.is_integer() else float(np.float32(number))
 
 
 def shortened(text: str) -> str:

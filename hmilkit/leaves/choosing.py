@@ -28,7 +28,9 @@ def best_leaves(values: Values) -> tuple[list[Leaf], str]:
                 if suitability := component.suitability(values):
                     offers.append((suitability, component))
             except Exception as error:
-                log.warning("the leaf '%s' failed on %s and is passed over: %r", component.name, values.path, error)
+                log.warning(
+                    "the leaf '%s' failed on %s and is passed over: %r", component.name, values.path, error
+                )
     leaves: list[Leaf] = []
     reasons, best = [], 0.0
     for (score, reason), component in sorted(offers, key=lambda offer: -offer[0].score):
@@ -68,4 +70,6 @@ def fitted(spec: OneLeaf, values: Values) -> Leaf:
     try:
         return leaf_class(spec).fit(values, **options)
     except TypeError as error:
-        raise HmilkitError(f"cannot fit the leaf '{leaf_class(spec).name}' to {values.path}: {error}") from error
+        raise HmilkitError(
+            f"cannot fit the leaf '{leaf_class(spec).name}' to {values.path}: {error}"
+        ) from error

@@ -24,7 +24,7 @@ class Suitability(NamedTuple):
 
 
 class Text(NamedTuple):
-    """The values of a text input: value `i` is `bytes[offsets[i] : offsets[i + 1]]` and ends in a zero byte."""
+    """A text input: value `i` is `bytes[offsets[i] : offsets[i + 1]]` and ends in a zero byte."""
 
     bytes: "Tensor"
     offsets: "Tensor"
@@ -77,7 +77,7 @@ class Leaf(Component, ABC):
         """The number of features."""
 
     def constants(self) -> dict[str, Any]:
-        """Numbers, or lists of them, that `encode` gets by name as float64 tensors with a row for each value."""
+        """Numbers or lists, which `encode` gets by name as float64 tensors with a row for each value."""
         return {}
 
     encode: Callable[..., Any]

@@ -42,14 +42,16 @@ class DateLeaf(NumericLeaf):
         order = _order_of(values)
         if order is None and values.share(_depends_on_order):
             return Suitability(0, _ASK_FOR_ORDER)
-        return Suitability(0.8, {"dmy": "dates, day first", "mdy": "dates, month first", None: "dates"}[order])
+        return Suitability(
+            0.8, {"dmy": "dates, day first", "mdy": "dates, month first", None: "dates"}[order]
+        )
 
     @classmethod
     def fit(cls, values: Values, **options: Any) -> Self:
         order = options.pop("order", None) or _order_of(values)
         if order not in (*ORDERS, None) or (order is None and values.share(_depends_on_order)):
             raise HmilkitError(f"{values.path}: {_ASK_FOR_ORDER}")
-        return cls(**(bins_of(values, partial(to_time, order=order)) | {"order": order} | options))
+        return cls(order=order, **(bins_of(values, partial(to_time, order=order)) | options))
 
     def inputs(self) -> list[Input]:
         return [TimeInput(self.order)]
@@ -58,7 +60,9 @@ class DateLeaf(NumericLeaf):
     def width(self) -> int:
         return BINS + 1 + 2 * len(_PERIODS)
 
-    def encode(self, x: "Tensor", centre: "Tensor", scale: "Tensor", slope: "Tensor", middle: "Tensor") -> "Tensor":
+    def encode(
+        self, x: "Tensor", centre: "Tensor", scale: "Tensor", slope: "Tensor", middle: "Tensor"
+    ) -> "Tensor":
         import torch
 
         turns = x[:, None] / x.new_tensor(_PERIODS)

@@ -11,7 +11,7 @@ from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.batcher import Batcher
 from hmilkit.extraction.layout import Encoding, Layout, Level, Node, Slot
 from hmilkit.files import FilePath, read_json, write_json
-from hmilkit.formats.reader import read
+from hmilkit.formats.reader import read_once
 from hmilkit.leaves.contract import Leaf
 from hmilkit.plugin.registry import default_registry
 from hmilkit.tree.paths import Path, Wild, format_path, parse_path, resolve
@@ -36,7 +36,9 @@ class Choice:
 class Extractor:
     """Turns documents into a `Batch`. It prints as a tree of its choices, and `extractor[path]` gives one."""
 
-    def __init__(self, choices: dict[Path, Choice], ignored: list[Path], rare: list[Path] | None = None) -> None:
+    def __init__(
+        self, choices: dict[Path, Choice], ignored: list[Path], rare: list[Path] | None = None
+    ) -> None:
         self.choices = choices
         """Parents come first."""
         self.ignored = ignored
@@ -49,7 +51,7 @@ class Extractor:
 
     def __call__(self, source: Any, **reading: Any) -> Batch:
         """One batch of all documents of a source. `reading` holds the options of `read`."""
-        return self.batcher(read(source, **reading).chunks())
+        return self.batcher(read_once(source, **reading).chunks())
 
     @cached_property
     def batcher(self) -> Batcher:
@@ -71,7 +73,11 @@ class Extractor:
         what = [leaf.name for leaf in original.leaves] + ["position"] * bool(original.position)
         what += ["bag"] * any((*path, step) in self.choices for step in (Wild.ITEMS, Wild.VALUES))
         reason = f"shares weights with {format_path(choice.shares)}" if choice.shares else choice.reason
-        text = " + ".join(what or ["object" if path in self._parents else "only counted"]) if choice.used else "left out"
+        text = (
+            " + ".join(what or ["object" if path in self._parents else "only counted"])
+            if choice.used
+            else "left out"
+        )
         return f"{text} ({reason})" if reason else text
 
     @cached_property
@@ -82,12 +88,14 @@ class Extractor:
         below: dict[Path, list[Path]] = {path: [] for path in (*self.choices, *self.rare)}
         for path in list(below)[1:]:
             below[path[:-1]].append(path)
-        return draw_tree((), lambda path: f"{format_path(path[-1:])}: {self.describe(path)}", below.__getitem__)
+        return draw_tree(
+            (), lambda path: f"{format_path(path[-1:])}: {self.describe(path)}", below.__getitem__
+        )
 
     __repr__ = __str__
 
     def to_json(self) -> dict[str, Any]:
-        """The choices as JSON values, by path. They can be edited, and a deleted path takes its children along."""
+        """The choices by path, as JSON values that can be edited. A deleted path takes its children along."""
         paths = {format_path(path): _choice_json(choice) for path, choice in self.choices.items()}
         ignored = list(map(format_path, self.ignored))
         return {"format": FORMAT, "version": VERSION, "paths": paths, "ignored": ignored}
@@ -141,7 +149,7 @@ class Extractor:
             original = self.original(path)
             for leaf in original.leaves if choice.used else ():
                 (node.vectors if leaf.reads_lists else node.slots).append(slot(node, leaf))
-            node.position = original.position and slot(node, original.position)
+            node.position = slot(node, original.position) if original.position else None
         for node in layout.nodes:
             if (node.keys is None) != (node.values is None):
                 raise HmilkitError(f"the map at {node.name} needs a choice for both its keys and its values")

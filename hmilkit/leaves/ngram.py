@@ -6,12 +6,12 @@ from hashlib import sha256
 from math import isqrt
 from typing import TYPE_CHECKING, Any, Self
 
+from hmilkit.inputs.coercions import looks_numeric
 from hmilkit.inputs.contract import Input
 from hmilkit.inputs.standard import TextInput
 from hmilkit.leaves.categorical import FEW
 from hmilkit.leaves.contract import Leaf, Sparse, Suitability, Text
 from hmilkit.leaves.identifiers import is_identifier
-from hmilkit.leaves.numeric import looks_numeric
 from hmilkit.schema.values import Values
 
 if TYPE_CHECKING:
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 MOST_BUCKETS = 32_768
 _WORD = re.compile(r"[0-9A-Za-z\x80-\U0010ffff]+")
 _LETTER_CODES = [
-    1 + int.from_bytes(sha256(letter.lower()).digest()[:4]) % 1021 if letter.isalnum() or letter > b"\x7f" else 0
+    1 + int.from_bytes(sha256(letter.lower()).digest()[:4]) % 1021
+    if letter.isalnum() or letter > b"\x7f"
+    else 0
     for letter in (bytes([byte]) for byte in range(256))
 ]
 """A fixed code for each byte of a word, the same for both ASCII cases, and 0 for bytes between words."""
@@ -49,12 +51,15 @@ class NgramLeaf(Leaf):
     @classmethod
     def fit(cls, values: Values, **options: Any) -> Self:
         words = _words_per_value(values)
-        unspaced = values.share(lambda v: isinstance(v, bytes) or len(str(v).encode()) > 2 * len(str(v))) > 0.3
+        unspaced = (
+            values.share(lambda v: isinstance(v, bytes) or len(str(v).encode()) > 2 * len(str(v))) > 0.3
+        )
         settings: dict[str, Any] = {"trigrams": unspaced or words < 1.5} | options
         distinct = len(values.distinct) + values.total - int(values.counts.sum())
         tokens = distinct * (values.mean_bytes if settings["trigrams"] else max(words, values.mean_bytes / 8))
         buckets = min(MOST_BUCKETS, 64 + 4 * tokens, 64 * tokens**0.55 + 64)
-        return cls(**({"buckets": _prime_below(int(buckets))} | settings))
+        settings.setdefault("buckets", _prime_below(int(buckets)))
+        return cls(**settings)
 
     def inputs(self) -> list[Input]:
         return [TextInput()]
@@ -85,7 +90,9 @@ def trigrams(text: Text) -> Sparse:
     """Each byte with the two before it, reaching back no further than the end of the previous value."""
     byte = text.bytes.int()
     before = _shifted(byte, 1)
-    return _at_unit_length(byte + before * 256 + _shifted(byte, 2) * before.clamp(max=1) * 65536, text.offsets)
+    return _at_unit_length(
+        byte + before * 256 + _shifted(byte, 2) * before.clamp(max=1) * 65536, text.offsets
+    )
 
 
 def _shifted(x: "Tensor", by: int) -> "Tensor":

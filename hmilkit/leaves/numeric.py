@@ -1,14 +1,13 @@
 """Numbers, and numbers written as text."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import asinh, floor, log10
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from hmilkit.inputs.coercions import to_number
+from hmilkit.inputs.coercions import looks_numeric, to_number
 from hmilkit.inputs.contract import Input
 from hmilkit.inputs.standard import NumberInput
 from hmilkit.leaves.contract import Leaf, Suitability
@@ -22,13 +21,6 @@ BINS = 16
 FARTHEST = 1e6
 """Scaled values are cut off here, so that any finite input gives finite float32 features."""
 
-_PLAIN_NUMBER = re.compile(r"\s*[+-]?(0|[1-9]\d{0,17})(\.\d+([eE]\d\d?)?)?([eE][+-]\d\d?)?\s*", re.ASCII)
-
-
-def looks_numeric(value: Any) -> bool:
-    """Whether a value is a number, or text that is one and not a code such as 00417 or 3e402."""
-    return type(value) in (int, float) or (type(value) is str and bool(_PLAIN_NUMBER.fullmatch(value)))
-
 
 @dataclass
 class NumericLeaf(Leaf):
@@ -38,7 +30,7 @@ class NumericLeaf(Leaf):
     """
 
     name = "numeric"
-    per_path = ("centre", "scale", "edges")
+    per_path: ClassVar[tuple[str, ...]] = ("centre", "scale", "edges")
     centre: float = 0.0
     scale: float = 1.0
     edges: tuple[float, ...] = ()
@@ -74,7 +66,9 @@ class NumericLeaf(Leaf):
         start[: len(edges[1:])] = (edges[1:] + edges[:-1]) / 2
         return {"centre": self.centre, "scale": self.scale, "slope": slope, "middle": start}
 
-    def encode(self, x: "Tensor", centre: "Tensor", scale: "Tensor", slope: "Tensor", middle: "Tensor") -> "Tensor":
+    def encode(
+        self, x: "Tensor", centre: "Tensor", scale: "Tensor", slope: "Tensor", middle: "Tensor"
+    ) -> "Tensor":
         import torch
 
         s = ((x - centre) / scale).clamp(-FARTHEST, FARTHEST).float().asinh()[:, None]

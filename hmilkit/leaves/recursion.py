@@ -26,5 +26,7 @@ def pooled(item: PathStats, keys: list[str]) -> PathStats:
     total, generations = PathStats(), [item]
     for generation in generations:
         generations += filter(None, (next_generation(generation, key) for key in keys))
-        total.absorb(replace(generation, fields={k: v for k, v in generation.fields.items() if k not in keys}))
+        total.absorb(
+            replace(generation, fields={k: v for k, v in generation.fields.items() if k not in keys})
+        )
     return total

@@ -15,6 +15,7 @@ from hmilkit.schema.shape import with_bags
 from hmilkit.schema.stats import PathStats
 from hmilkit.schema.values import Values
 from hmilkit.tree.paths import (
+    ROOT,
     Path,
     Wild,
     advance,
@@ -37,6 +38,7 @@ def suggest_extractor(
     leaves: Mapping[str, LeafSpec] | None = None,
     ordered: Iterable[str] = (),
     weights: Iterable[str] = (),
+    hide: Iterable[Path] = (),
 ) -> Extractor:
     """Choose how to encode each path. Print the result to see each choice with its reason.
 
@@ -46,6 +48,7 @@ def suggest_extractor(
         leaves: The leaf or leaves for a path: a name, a class, a fitted leaf or `{"name": ..., **options}`.
         ordered: Lists whose items get their position as a feature.
         weights: Number fields that weigh their item in its bag.
+        hide: Like `drop`, but already parsed, and not required to match.
     """
     root = with_bags(schema.root)
     nodes = dict(root.walk())
@@ -57,8 +60,10 @@ def suggest_extractor(
     for text in as_list(ordered):
         found = resolve(text, [path for path, stats in nodes.items() if stats.items], "ordered list")
         suggestion.ordered.update(found)
-    suggestion.wanted = {p[:end] for p in (*suggestion.overrides, *suggestion.ordered) for end in range(len(p) + 1)}
-    ignored = [drop_pattern(text, schema) for text in as_list(drop)]
+    suggestion.wanted = {
+        p[:end] for p in (*suggestion.overrides, *suggestion.ordered) for end in range(len(p) + 1)
+    }
+    ignored = [drop_pattern(text, schema) for text in as_list(drop)] + list(hide)
     suggestion.visit((), root, schema.documents, frozenset(ignored))
     suggestion.choices[()].used = True
     return Extractor(suggestion.choices, ignored, suggestion.rare)
@@ -82,7 +87,7 @@ def drop_pattern(text: str, schema: Schema) -> Path:
 
 def find_keys(pattern: Path, schema: Schema) -> list[Path]:
     """The paths whose keys match `pattern`, looking also at the keys inside maps."""
-    found, stack = [], [((), schema.root, frozenset([pattern]))]
+    found, stack = [], [(ROOT, schema.root, frozenset([pattern]))]
     while stack:
         path, stats, left = stack.pop()
         if () in left:
@@ -92,9 +97,9 @@ def find_keys(pattern: Path, schema: Schema) -> list[Path]:
             if stats.keys and stats.values:
                 named = {step for each in left for step in each[:2]} & set(Values(stats.keys).distinct)
                 steps += [((step,), stats.values) for step in (*named, Wild.VALUES)]
-            stack += [((*path, *step), child, advance(left, *step)) for step, child in steps]  # type: ignore[misc]
+            stack += [((*path, *step), child, advance(left, *step)) for step, child in steps]
             if stats.items:
-                stack.append(((*path, Wild.ITEMS), stats.items, left))  # type: ignore[arg-type]
+                stack.append(((*path, Wild.ITEMS), stats.items, left))
     return found
 
 
@@ -104,7 +109,9 @@ def _leaf_paths(text: str, nodes: dict[Path, PathStats], reads_lists: bool) -> l
     pattern = without_list_steps(parse_path(text))
     if not any(matches(pattern, without_list_steps(path)) for path in fitting):
         path = format_path(resolve(text, list(nodes), "leaf override")[0])
-        raise PathError(f"the leaf for '{text}' needs {'lists' if reads_lists else 'scalars'}, but {path} has none")
+        raise PathError(
+            f"the leaf for '{text}' needs {'lists' if reads_lists else 'scalars'}, but {path} has none"
+        )
     return resolve(text, fitting, "leaf override")
 
 
@@ -166,14 +173,18 @@ class _Suggestion:
         assert stats.items
         item_path, item = (*path, Wild.ITEMS), stats.items
         links = [key for key in recursive_keys(item) if (*item_path, key) not in self.wanted]
-        links = links if all(pattern[0] is Wild.DESCEND or pattern[0] not in links for pattern in ignored) else []
+        links = (
+            links if all(pattern[0] is Wild.DESCEND or pattern[0] not in links for pattern in ignored) else []
+        )
         links = [key for key in links if () not in advance(ignored, key)]
         template = with_bags(pooled(item, links)) if links else item
         first = len(self.choices)
         self.visit(item_path, template, template.present + template.nulls, ignored)
         self.choices[item_path].used = True
         if path in self.ordered:
-            edges = sorted({round(asinh((max(stats.lengths) + 1) ** (at / BINS) - 1), 2) for at in range(BINS + 1)})
+            edges = sorted(
+                {round(asinh((max(stats.lengths) + 1) ** (at / BINS) - 1), 2) for at in range(BINS + 1)}
+            )
             self.choices[item_path].position = NumericLeaf(edges=tuple(edges))
         if links:
             self.choices[item_path].reason = "recursive"
@@ -189,6 +200,8 @@ class _Suggestion:
                     continue
                 self.choices[link] = Choice(shares=None if path == top else (*top, key))
                 for own in template:
-                    repeat = replace(self.choices[own], leaves=[], position=None, shares=self.choices[own].shares or own)
+                    repeat = replace(
+                        self.choices[own], leaves=[], position=None, shares=self.choices[own].shares or own
+                    )
                     self.choices[*link, Wild.ITEMS, *own[len(top) :]] = repeat
                 generations.append(((*link, Wild.ITEMS), below))

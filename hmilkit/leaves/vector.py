@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from hmilkit.errors import HmilkitError
-from hmilkit.inputs.coercions import to_number
+from hmilkit.inputs.coercions import looks_numeric, to_number
 from hmilkit.inputs.contract import Input
 from hmilkit.inputs.standard import VectorInput
 from hmilkit.leaves.contract import Leaf, Suitability
-from hmilkit.leaves.numeric import FARTHEST, bins_of, looks_numeric
+from hmilkit.leaves.numeric import FARTHEST, bins_of
 from hmilkit.schema.values import Values
 
 if TYPE_CHECKING:

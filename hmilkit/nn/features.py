@@ -28,11 +28,15 @@ class Features:
 
 
 def direct_features(
-    tensors: Mapping[str, Tensor], sites: Sequence[Site], groups: Sequence[LeafGroup], table: Tensor
+    tensors: Mapping[str, Tensor],
+    sites: Sequence[Site],
+    groups: Sequence[LeafGroup],
+    table: Tensor,
+    row_of: Tensor | None,
 ) -> Features:
     """Each distinct value is encoded and looked up once, and the cells gather the results."""
     features, dense = Features(), dense_tables(tensors, groups)
-    vectors = {g.index: _looked_up(g.sparse_features(tensors), table) for g in groups if g.sparse}
+    vectors = {g.index: _looked_up(g.sparse_features(tensors), table, row_of) for g in groups if g.sparse}
     for site in sites:
         cells = tensors[f"level{site.level}.cells"]
         features.rows[site] = cells.shape[0]
@@ -97,10 +101,16 @@ def _summed(vectors: Tensor, cells: Tensor, columns: list[int]) -> Tensor:
     return gathered if len(columns) == 1 else gathered.sum(1)
 
 
-def _looked_up(parts: list[Sparse], table: Tensor) -> Tensor:
+def _looked_up(parts: list[Sparse], table: Tensor, row_of: Tensor | None) -> Tensor:
     """`[1 + values, width]`, with zeros in row 0 for the cells of missing values."""
     vectors = []
     for part in parts:
+        if row_of is not None:
+            part = part._replace(
+                ids=row_of[part.ids].long()
+                if part.ids.dim() == 2
+                else row_of.index_select(0, part.ids).long()
+            )
         if part.offsets is None and part.weights is None and part.ids.dim() == 1:
             own = torch.nn.functional.embedding(part.ids, table)
         else:

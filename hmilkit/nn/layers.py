@@ -34,7 +34,9 @@ class ResidualLayer(Layer):
 
     def __init__(self, width: int) -> None:
         super().__init__(width)
-        self.branch = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
+        self.branch = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.branch(x)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,7 +30,9 @@ class LeafGroup(nn.Module):
         widths = [leaf.width if self.sparse else 0 for leaf in leaves]
         self.rows = sum(widths)
         self.register_buffer("widths", torch.tensor(widths), persistent=False)
-        self.register_buffer("starts", torch.tensor(list(accumulate(widths[:-1], initial=first_row))), persistent=False)
+        self.register_buffer(
+            "starts", torch.tensor(list(accumulate(widths[:-1], initial=first_row))), persistent=False
+        )
         constants = [leaf.constants() for leaf in leaves]
         self.constant_names = list(constants[0])
         for name in self.constant_names:
@@ -48,35 +51,49 @@ class LeafGroup(nn.Module):
         """Parts to be added up, with ids that are rows of the lookup table."""
         encoded = self._encoded(tensors)
         parts = encoded if isinstance(encoded, list) else [encoded]
-        if not parts or not all(isinstance(part, Sparse) and not part.ids.is_floating_point() for part in parts):
+        if not parts or not all(
+            isinstance(part, Sparse) and not part.ids.is_floating_point() for part in parts
+        ):
             raise self._broken("Sparse features with integer ids", encoded)
         members = tensors[f"group{self.index}.members"]
         placed = []
         for part in parts:
-            self._check_rows(part.ids.shape[0] if part.offsets is None else part.offsets.shape[0] - 1, tensors)
+            self._check_rows(
+                part.ids.shape[0] if part.offsets is None else part.offsets.shape[0] - 1, tensors
+            )
             ids = part.ids.long()
             if self.members == 1:
                 placed.append(part._replace(ids=ids % self.width + self.first_row))
                 continue
-            own = members if part.offsets is None else members.index_select(0, segment_owners(part.offsets, ids))
+            own = (
+                members
+                if part.offsets is None
+                else members.index_select(0, segment_owners(part.offsets, ids))
+            )
             widths, starts = self.widths.index_select(0, own), self.starts.index_select(0, own)
             if ids.dim() == 2:
                 widths, starts = widths[:, None], starts[:, None]
             placed.append(part._replace(ids=ids % widths + starts))
         return placed
 
-    def _encoded(self, tensors: Mapping[str, Tensor]) -> object:
+    def _encoded(self, tensors: Mapping[str, Tensor]) -> Any:
         members = tensors[f"group{self.index}.members"]
         inputs: list[Tensor | Text] = []
         while (name := f"group{self.index}.input{len(inputs)}") in tensors:
             is_text = f"{name}.offsets" in tensors
             inputs.append(Text(tensors[name], tensors[f"{name}.offsets"]) if is_text else tensors[name])
-        constants = {name: getattr(self, f"constant_{name}").index_select(0, members) for name in self.constant_names}
+        constants = {
+            name: getattr(self, f"constant_{name}").index_select(0, members) for name in self.constant_names
+        }
         return self.encode(*inputs, **constants)
 
     def _check_rows(self, rows: int, tensors: Mapping[str, Tensor]) -> None:
-        if not torch.compiler.is_exporting() and rows != (values := len(tensors[f"group{self.index}.members"])):
-            raise PluginError(f"the leaf '{self.leaf.name}' gave features for {rows} values, but got {values}")
+        if not torch.compiler.is_exporting() and rows != (
+            values := len(tensors[f"group{self.index}.members"])
+        ):
+            raise PluginError(
+                f"the leaf '{self.leaf.name}' gave features for {rows} values, but got {values}"
+            )
 
     def _broken(self, expected: str, got: object) -> PluginError:
         shown = f"a tensor {list(got.shape)}" if isinstance(got, Tensor) else type(got).__name__

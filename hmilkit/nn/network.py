@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from hmilkit.display import draw_tree
 from hmilkit.errors import HmilkitError, PluginError
 from hmilkit.extraction.batch import Batch
+from hmilkit.extraction.layout import Slot
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.nn.contract import Aggregation
 from hmilkit.nn.features import Features, direct_features
@@ -19,9 +20,10 @@ from hmilkit.nn.leaf_group import LeafGroup
 from hmilkit.nn.nodes import BagNode, ObjectNode
 from hmilkit.nn.prepared import Dropout, Prepared, as_tensors
 from hmilkit.nn.sites import Site, sites_of
-from hmilkit.tree.paths import Path, format_path
+from hmilkit.tree.paths import ROOT, Path, format_path
 
 LayerFactory = Callable[[int], nn.Module]
+_FIRST_DEVIATION = 0.03
 
 
 @dataclass
@@ -42,6 +44,9 @@ class Network(nn.Module):
         dropout: Applies while training, to a `batch[rows]`.
         sparse_gradient: Gives the lookup table a sparse gradient, for an optimiser that takes one.
     """
+
+    row_of: Tensor | None
+    table: nn.Parameter
 
     def __init__(self, extractor: Extractor, architecture: Architecture) -> None:
         super().__init__()
@@ -82,7 +87,21 @@ class Network(nn.Module):
             self._check(batch)
             with torch.inference_mode(False), torch.no_grad():
                 batch.cache[key] = Prepared(batch.whole, self.sites, self._groups, self.table.device)
+            if self.row_of is not None:
+                batch.cache[key].renumber(self.row_of.cpu().numpy())
         return batch.cache[key]
+
+    def keep_features(self, kept: np.ndarray, *prepared: Prepared) -> None:
+        """Shrink a new network's lookup table to the features in the mask `kept`. Others count as zero."""
+        row_of = (kept.cumsum() * kept).astype(np.int32)
+        self.row_of = torch.from_numpy(row_of)
+        self.table = nn.Parameter(self.table.new_zeros(1 + int(kept.sum()), self.table.shape[1]))
+        for each in prepared:
+            each.renumber(row_of)
+
+    def randomise_table(self) -> None:
+        """Give the lookup table, which starts as zeros, its first weights."""
+        self.table.data[0 if self.row_of is None else 1 :].normal_(std=_FIRST_DEVIATION)
 
     def path_of_module(self, name: str) -> str | None:
         """The path, or the leaf, that one of `named_modules` serves."""
@@ -106,7 +125,7 @@ class Network(nn.Module):
         def label(entry: tuple[Path, Site, BagNode | None]) -> str:
             path, site, pooling = entry
             if pooling:
-                names = ", ".join(each.name for each in pooling.aggregations)
+                names = ", ".join(str(each.name) for each in pooling.aggregations)
                 return f"{format_path(path)}: bag by {names}; {_count(pooling):,} parameters"
             if path in shown:
                 return f"{format_path(path)}: again, with the same weights"
@@ -114,20 +133,25 @@ class Network(nn.Module):
             node = steps[site][0]
             parts = [f"{count} {name}" for name, count in Counter(leaf.name for leaf in leaves).items()]
             parts += [type(node.layer).__name__] if node.layer else []
-            total = _count(node) + sum(leaf.width for leaf in leaves if leaf.sparse) * self.table.shape[1]
+            total = _count(node) + sum(map(self._table_rows, site.slots)) * self.table.shape[1]
             return f"{format_path(path)}: {', '.join(parts) or 'object'}; {total:,} parameters"
 
-        tree = draw_tree(((), self.sites[-1], None), label, below)
+        tree = draw_tree((ROOT, self.sites[-1], None), label, below)
         return f"{tree}\n{_count(self):,} parameters, {self.out_features} outputs"
 
     __repr__ = __str__
 
+    def _table_rows(self, slot: Slot) -> int:
+        group, member = self._groups[slot.encoding.group], slot.encoding.member
+        start, rows = int(group.starts[member]), int(group.widths[member])
+        return rows if self.row_of is None else int(self.row_of[start : start + rows].count_nonzero())
+
     def _features(self, batch: Batch | Mapping[str, Tensor]) -> Features:
         if not isinstance(batch, Batch):
-            return direct_features(batch, self.sites, self._groups, self.table)
-        if batch.rows is None or self._leaves_learn:
+            return direct_features(batch, self.sites, self._groups, self.table, self.row_of)
+        if batch.rows is None or self.leaves_learn:
             self._check(batch)
-            return direct_features(as_tensors(batch.arrays, self.table.device), self.sites, self._groups, self.table)
+            return self._features(as_tensors(batch.arrays, self.table.device))
         dropout = self.dropout if self.training else Dropout()
         return self.prepare(batch).take(batch.rows, self.table, dropout, self.rng, self.sparse_gradient)
 
@@ -140,9 +164,15 @@ class Network(nn.Module):
         for index, leaves in enumerate(self.extractor.groups):
             self._groups.append(LeafGroup(index, leaves, sum(group.rows for group in self._groups)))
         self.groups = nn.ModuleList(self._groups)
-        self._leaves_learn = any(True for _ in self.groups.parameters())
-        shape = (sum(group.rows for group in self._groups), self.architecture.width * self.architecture.members)
-        self.table = nn.Parameter(torch.zeros(shape))
+        self.leaves_learn = any(True for _ in self.groups.parameters())
+        shape = (
+            sum(group.rows for group in self._groups),
+            self.architecture.width * self.architecture.members,
+        )
+        self.table = nn.Parameter(
+            torch.from_numpy(np.zeros(shape, np.float32))
+        )  # takes memory only when used
+        self.register_buffer("row_of", None)
 
     def _build_nodes(self) -> None:
         shape, width = self.architecture, self.table.shape[1]
@@ -179,7 +209,9 @@ def _output_width(layer: nn.Module | None, width: int, path: Path) -> int:
         raise PluginError(f"the layer at {format_path(path)} must take [rows, {width}]: {error}") from error
     layer.train()
     if not isinstance(output, Tensor) or output.dim() != 2 or len(output) != 2:
-        raise PluginError(f"the layer at {format_path(path)} must return a matrix with a row for each input row")
+        raise PluginError(
+            f"the layer at {format_path(path)} must return a matrix with a row for each input row"
+        )
     return output.shape[1]
 
 

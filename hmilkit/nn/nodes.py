@@ -69,7 +69,12 @@ class ObjectNode(nn.Module):
     """
 
     def __init__(
-        self, widths: Sequence[int], width: int, members: int = 1, layer: nn.Module | None = None, normalise: bool = False
+        self,
+        widths: Sequence[int],
+        width: int,
+        members: int = 1,
+        layer: nn.Module | None = None,
+        normalise: bool = False,
     ) -> None:
         super().__init__()
         self.members, self.layer, self.normalise = members, layer, normalise
@@ -79,7 +84,7 @@ class ObjectNode(nn.Module):
         self.is_split = [members > 1 and at > 0 and own == width for at, own in enumerate(widths)]
         common = sum(own for own, split in zip(widths, self.is_split, strict=True) if not split)
         own_inputs = sum(self.is_split) * width // members
-        deviation = INIT[0] / sqrt(max(common + own_inputs, 1))
+        deviation = 1 / sqrt(max(common + own_inputs, 1))
         if common:
             self.common = nn.Parameter(torch.randn(common, width) * deviation)
         if own_inputs:
@@ -98,7 +103,5 @@ class ObjectNode(nn.Module):
         if self.normalise:
             each = x.unflatten(1, (self.members, -1))
             x = nn.functional.layer_norm(each, each.shape[2:], eps=1e-2).flatten(1)
-        x = ACT[0](x)
+        x = x.relu()
         return x if self.layer is None else self.layer(x)
-INIT=[1.0]
-ACT=[torch.relu]

@@ -19,6 +19,8 @@ from hmilkit.nn.segments import segment_sum
 from hmilkit.nn.sites import Site
 from hmilkit.tree.columns import offsets_of, take_runs
 
+_NONE: np.ndarray = np.zeros(0, np.int64)
+
 
 @dataclass(frozen=True)
 class Dropout:
@@ -35,7 +37,13 @@ class Dropout:
 class Prepared:
     """Every site's dense features, and one list of sparse features for all rows of all sites."""
 
-    def __init__(self, arrays: Arrays, sites: Sequence[Site], groups: Sequence[LeafGroup], device: torch.device) -> None:
+    offsets: np.ndarray
+    ids: np.ndarray
+    weights: np.ndarray
+
+    def __init__(
+        self, arrays: Arrays, sites: Sequence[Site], groups: Sequence[LeafGroup], device: torch.device
+    ) -> None:
         self.arrays, self.sites, self.device = arrays, sites, device
         tensors = as_tensors(arrays, device)
         tables = dense_tables(tensors, groups)
@@ -44,6 +52,16 @@ class Prepared:
         self.item_weights = {s: own for s in sites if (own := item_weights(s, cells[s], tables)) is not None}
         self._join_sparse({group.index: group.sparse_features(tensors) for group in groups if group.sparse})
         self._scratch = {site.level: np.empty(len(cells[site]), np.int64) for site in sites}
+
+    def renumber(self, row_of: np.ndarray) -> None:
+        """Move the sparse features to new rows of the lookup table, and forget those whose row is 0."""
+        ids = row_of[self.ids]
+        kept = ids.nonzero()[0]
+        self.offsets, self.ids, self.weights = (
+            kept.searchsorted(self.offsets),
+            ids[kept].astype(np.int64),
+            self.weights[kept],
+        )
 
     def take(
         self, documents: np.ndarray, table: Tensor, dropout: Dropout, rng: np.random.Generator, sparse: bool
@@ -67,8 +85,8 @@ class Prepared:
             if dropout.features:
                 kept = (rng.random(len(positions), np.float32) >= dropout.features).nonzero()[0]
                 offsets, positions = kept.searchsorted(offsets), positions[kept]
-            index = map(self._moved, (self.ids[positions], offsets, self.weights[positions] * scale))
-            sums = segment_sum(table, *index, sparse_gradient=sparse)  # type: ignore[misc]
+            ids, weights = self._moved(self.ids[positions]), self._moved(self.weights[positions] * scale)
+            sums = segment_sum(table, ids, self._moved(offsets), weights, sparse)
             parts = sums.split([features.rows[s] for s in sparse_sites]) if len(sparse_sites) > 1 else [sums]
             features.looked_up = dict(zip(sparse_sites, parts, strict=True))
         return features
@@ -104,22 +122,11 @@ class Prepared:
 
     def _join_sparse(self, encoded: dict[int, list[Sparse]]) -> None:
         """Give each row the features of all its cells."""
-        first_run: dict[int, list[int]] = {group: [] for group in encoded}
-        lengths, ids, weights = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
-        for group, parts in encoded.items():
-            for part in parts:
-                flat, offsets, own_weights = with_offsets(part)
-                counts = offsets.diff().cpu().numpy()
-                scale = np.ones(len(counts), np.float32) if part.scale is None else part.scale.float().cpu().numpy()
-                first_run[group].append(sum(map(len, lengths)))
-                lengths += [np.zeros(1, np.int64), counts]  # an empty run for the cells of missing values
-                ids.append(flat.cpu().numpy())
-                weights.append(scale.repeat(counts) * (1 if own_weights is None else own_weights.cpu().numpy()))
-        value_offsets, all_ids, all_weights = offsets_of(np.concatenate(lengths)), *map(np.concatenate, (ids, weights))
+        first_runs, value_offsets, ids, weights = _runs_of(encoded)
         self.first_row: dict[Site, int] = {}
-        lengths, positions, rows = lengths[:1], ids[:1], 0
+        lengths, positions, rows = [_NONE], [_NONE], 0
         for site in self.sites:
-            uses = [(c, run) for g, own in site.columns.items() for run in first_run.get(g, ()) for c in own]
+            uses = [(c, run) for g, own in site.columns.items() for run in first_runs.get(g, ()) for c in own]
             if uses:
                 columns, starts = np.array(uses).T
                 runs = self.arrays[f"level{site.level}.cells"][:, columns] + starts
@@ -128,7 +135,34 @@ class Prepared:
                 positions.append(own_positions)
                 self.first_row[site], rows = rows, rows + len(runs)
         chosen = np.concatenate(positions)
-        self.offsets, self.ids, self.weights = offsets_of(np.concatenate(lengths)), all_ids[chosen], all_weights[chosen]
+        self.offsets, self.ids, self.weights = (
+            offsets_of(np.concatenate(lengths)),
+            ids[chosen],
+            weights[chosen],
+        )
+
+
+def _runs_of(
+    encoded: dict[int, list[Sparse]],
+) -> tuple[dict[int, list[int]], np.ndarray, np.ndarray, np.ndarray]:
+    """A run of ids and weights for each value of each part: each part's first run, offsets, ids and weights.
+
+    Each part starts with an empty run, for the cells of missing values.
+    """
+    first_runs: dict[int, list[int]] = {group: [] for group in encoded}
+    lengths, ids, weights = [_NONE], [_NONE], [_NONE.astype(np.float32)]
+    for group, parts in encoded.items():
+        for part in parts:
+            flat, offsets, own = with_offsets(part)
+            counts = offsets.diff().cpu().numpy()
+            scale = (
+                np.ones(len(counts), np.float32) if part.scale is None else part.scale.float().cpu().numpy()
+            )
+            first_runs[group].append(sum(map(len, lengths)))
+            lengths += [np.zeros(1, np.int64), counts]
+            ids.append(flat.cpu().numpy())
+            weights.append(scale.repeat(counts) if own is None else scale.repeat(counts) * own.cpu().numpy())
+    return first_runs, offsets_of(np.concatenate(lengths)), np.concatenate(ids), np.concatenate(weights)
 
 
 def as_tensors(arrays: Arrays, device: torch.device) -> dict[str, Tensor]:

@@ -38,6 +38,22 @@ def reflect(
             The path then gets a node of its own.
         members: Independent networks that run side by side, each with `width` outputs.
     """
+    network = Network(
+        extractor, architecture_of(extractor, width, members, aggregation, aggregations, layers)
+    )
+    network.randomise_table()
+    return network
+
+
+def architecture_of(
+    extractor: Extractor,
+    width: int,
+    members: int,
+    aggregation: AggregationSpec,
+    aggregations: Mapping[str, AggregationSpec] | None,
+    layers: Mapping[str, LayerSpec] | None,
+) -> Architecture:
+    """The options of `reflect`, with names and paths resolved."""
     if width < 1 or members < 1:
         raise HmilkitError(f"width and members must be at least 1, not {width} and {members}")
     nodes = extractor.layout.nodes
@@ -56,14 +72,18 @@ def reflect(
         for text, spec in (layers or {}).items()
         for path in originals(text, [node.path for node in nodes], "layer path")
     }
-    return Network(extractor, Architecture(width, members, _aggregations(aggregation), by_bag, by_path))
+    return Architecture(width, members, _aggregations(aggregation), by_bag, by_path)
 
 
 def _aggregations(spec: AggregationSpec) -> list[type[Aggregation]]:
     given = [spec] if isinstance(spec, str | type) else list(spec)
-    classes = [default_registry().get("aggregation", each) if isinstance(each, str) else each for each in given]
+    classes = [
+        default_registry().get("aggregation", each) if isinstance(each, str) else each for each in given
+    ]
     if not classes or not all(isinstance(each, type) and issubclass(each, Aggregation) for each in classes):
-        raise PluginError(f"an aggregation is a name or a subclass of Aggregation, or a list of them, not {spec!r}")
+        raise PluginError(
+            f"an aggregation is a name or a subclass of Aggregation, or a list of them, not {spec!r}"
+        )
     return classes
 
 
@@ -90,7 +110,9 @@ def architecture_to_json(architecture: Architecture) -> dict[str, Any]:
         "width": architecture.width,
         "members": architecture.members,
         "aggregation": list(map(describe, architecture.aggregation)),
-        "aggregations": {format_path(p): list(map(describe, own)) for p, own in architecture.aggregations.items()},
+        "aggregations": {
+            format_path(p): list(map(describe, own)) for p, own in architecture.aggregations.items()
+        },
         "layers": {format_path(path): describe(layer) for path, layer in architecture.layers.items()},
     }
 

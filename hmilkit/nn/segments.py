@@ -48,13 +48,16 @@ class _Sum(torch.autograd.Function):
     """The gradient is the same kind of sum over the transposed index, many times faster than torch's own."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, items: Tensor, offsets: Tensor, weights: Tensor | None, sparse: bool) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, items: Tensor, offsets: Tensor, weights: Tensor | None, sparse: bool
+    ) -> Tensor:
         ctx.index, ctx.shape, ctx.sparse = (items, offsets, weights), x.shape, sparse
         return _sum(x.detach(), items, offsets, weights)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        items, offsets, weights = (part if part is None else part.numpy() for part in ctx.index)
+        items, offsets, weights = ctx.index
+        items, offsets = items.numpy(), offsets.numpy()
         packed = (items << 32) | np.arange(len(items))
         packed.sort()
         order, items = packed & 0xFFFFFFFF, packed >> 32
@@ -62,13 +65,17 @@ class _Sum(torch.autograd.Function):
         np.not_equal(items[1:], items[:-1], out=edges[1:-1])
         starts = edges.nonzero()[0]
         owners = np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])[order]
-        weights = None if weights is None else torch.from_numpy(weights[order])
+        weights = None if weights is None else torch.from_numpy(weights.numpy()[order])
         summed = _sum(gradient, torch.from_numpy(owners), torch.from_numpy(starts), weights)
         if ctx.sparse:
             rows = torch.from_numpy(items[None, starts[:-1]])
-            summed = torch.sparse_coo_tensor(rows, summed, ctx.shape, is_coalesced=True, check_invariants=False)
+            summed = torch.sparse_coo_tensor(
+                rows, summed, ctx.shape, is_coalesced=True, check_invariants=False
+            )
         elif len(summed) < ctx.shape[0]:
-            summed = gradient.new_zeros(ctx.shape).index_copy_(0, torch.from_numpy(items[starts[:-1]]), summed)
+            summed = gradient.new_zeros(ctx.shape).index_copy_(
+                0, torch.from_numpy(items[starts[:-1]]), summed
+            )
         return summed, None, None, None, None
 
 
@@ -78,7 +85,9 @@ class _Max(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, items: Tensor, offsets: Tensor) -> Tensor:
         maximum_mode = 2
-        top, _, _, winners = torch.embedding_bag(x.contiguous(), items, offsets, False, maximum_mode, False, None, True)
+        top, _, _, winners = torch.embedding_bag(
+            x.contiguous(), items, offsets, False, maximum_mode, False, None, True
+        )
         ctx.winners, ctx.offsets, ctx.shape = winners, offsets, x.shape
         return top
 

@@ -58,7 +58,7 @@ def sites_of(extractor: Extractor, own_layer: Container[Path]) -> list[Site]:
         if original(node) in own_layer and original(node) != site.path:
             site.inner.append(open_site([node], level_site))
             return
-        for slot in (*node.slots, *node.vectors, *filter(None, [node.position])):
+        for slot in node.all_slots:
             if isinstance(extractor.groups[slot.encoding.group][0], WeightLeaf):
                 level_site.weight = slot
             else:

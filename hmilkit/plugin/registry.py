@@ -146,7 +146,7 @@ class Registry:
             plugin = implementation.plugin_name
             distribution = self._distributions[plugin]
             try:
-                components = [_check(component, kind) for component in implementation.function() or ()]  # type: ignore[attr-defined]
+                components = [_check(component, kind) for component in implementation.function() or ()]
             except Exception as error:
                 self.failures.append(Failure(plugin, distribution, f"{HOOKS[kind]}: {_cause(error)}"))
                 continue

@@ -83,7 +83,9 @@ class ValueCounts:
         plain = values.to_numpy(zero_copy_only=False).tolist()
         if self.kind == "string":
             return pa.array(list(map(shortened, plain)), values.type)
-        return pa.array([shortened(v.hex()).encode() if len(v) > LONGEST_KEY else v for v in plain], values.type)
+        return pa.array(
+            [shortened(v.hex()).encode() if len(v) > LONGEST_KEY else v for v in plain], values.type
+        )
 
 
 def _grouped(table: Table) -> Table:

@@ -4,7 +4,7 @@ from typing import Any
 
 from hmilkit.errors import ReadError
 from hmilkit.formats.chunk import Chunk
-from hmilkit.formats.reader import read
+from hmilkit.formats.reader import read_once
 from hmilkit.schema.schema import Schema
 from hmilkit.tree.columns import Column
 from hmilkit.tree.from_arrow import from_arrow
@@ -14,7 +14,7 @@ from hmilkit.tree.shred import shred
 def infer_schema(source: Any, **reading: Any) -> Schema:
     """The schema of any source. `reading` holds the options of `read`."""
     schema = Schema()
-    for chunk in read(source, **reading).chunks():
+    for chunk in read_once(source, **reading).chunks():
         schema.add(column_of(chunk))
     return schema
 

@@ -16,7 +16,7 @@ from hmilkit.schema.stats import PathStats
 from hmilkit.schema.stored import stats_from_json, stats_to_json
 from hmilkit.schema.summary import PathSummary, summarise
 from hmilkit.tree.columns import Column
-from hmilkit.tree.paths import Path, format_path, resolve
+from hmilkit.tree.paths import ROOT, Path, format_path, resolve
 
 FORMAT = "hmilkit-schema"
 VERSION = 1
@@ -82,7 +82,7 @@ class Schema:
             name = format_path(path[-1:]) if path else f"{self.documents:,} documents"
             return f"{name}: {self.summary_of(path).describe()}"
 
-        return draw_tree((), label, lambda path: [(*path, step) for step, _ in self.nodes[path].children()])
+        return draw_tree(ROOT, label, lambda path: [(*path, step) for step, _ in self.nodes[path].children()])
 
     __repr__ = __str__
 

@@ -58,7 +58,9 @@ class Values:
             return list(zip(self.distinct, (self._weights / self._weights.sum()).tolist(), strict=True))
         marks = (np.arange(_SAMPLE) + 0.5) * self._weights.sum() / _SAMPLE
         chosen, times = np.unique(self._weights.cumsum().searchsorted(marks), return_counts=True)
-        return [(self.distinct[at], n / _SAMPLE) for at, n in zip(chosen.tolist(), times.tolist(), strict=True)]
+        return [
+            (self.distinct[at], n / _SAMPLE) for at, n in zip(chosen.tolist(), times.tolist(), strict=True)
+        ]
 
     def share(self, test: Callable[[Any], object]) -> float:
         """The share of occurrences for which `test` is true, estimated on `sample`."""
@@ -123,7 +125,12 @@ class Values:
             columns.append(np.stack(table[1:])[:, order])
         times, first, last = np.concatenate(columns, axis=1)
         order = np.argsort(-times, kind="stable")
-        return list(map(values.__getitem__, order.tolist())), times[order], (first != last)[order], first[order]
+        return (
+            list(map(values.__getitem__, order.tolist())),
+            times[order],
+            (first != last)[order],
+            first[order],
+        )
 
     @cached_property
     def _weights(self) -> np.ndarray:

@@ -22,6 +22,7 @@ class Wild(Enum):
 
 Step = str | int | Wild
 Path = tuple[Step, ...]
+ROOT: Path = ()
 
 FILE = "$file"
 """Names a document's file. It is never a feature."""
@@ -79,7 +80,7 @@ def _format_step(step: Step) -> str:
     if _BARE_KEY.fullmatch(step):
         return f".{step}"
     escaped = re.sub(r"(['\\])", r"\\\1", step)
-    safe = (c if c.isprintable() and c != "." or ord(c) > 0xFFFF else _escape(c, escaped) for c in escaped)
+    safe = (c if (c.isprintable() and c != ".") or ord(c) > 0xFFFF else _escape(c, escaped) for c in escaped)
     return f"['{''.join(safe)}']"
 
 
@@ -142,11 +143,21 @@ def select(document: Document, path: Path) -> Document:
     found, many = [document], False
     for step in path:
         many = many or isinstance(step, Wild) or (isinstance(step, str) and any(map(_is_bag, found)))
-        found = [child for value in found for child in _children(value, step)]
+        found = [child for value in found for child in _children(value, step) if child is not None]
+        if not found and not many:
+            return None
     values = [value for value in map(_unwrapped, found) if value is not None]
     if many:
         return values
     return values[0] if values else None
+
+
+def select_all(documents: Sequence[Document], path: Path) -> list[Document]:
+    """`select` for each document."""
+    if len(path) == 1 and type(path[0]) is str and set(map(type, documents)) == {dict}:
+        values = [document.get(path[0]) for document in documents]
+        return values if {Elements, dict}.isdisjoint(map(type, values)) else list(map(_unwrapped, values))
+    return [select(document, path) for document in documents]
 
 
 def _is_bag(value: Document) -> bool:

@@ -185,7 +185,7 @@ def _plain(value: Any, path: Path) -> Document:
             return value.astype("datetime64[us]").item()
         case np.float32():
             return float(str(value))
-        case np.generic() | np.ndarray():
+        case _ if isinstance(value, np.generic | np.ndarray):
             return value.tolist()
         case datetime():  # a subclass; pandas' NaT differs from itself
             return datetime.combine(value.date(), value.timetz()) if value == value else None

@@ -1,0 +1,35 @@
+"""`hmilkit evaluate`."""
+
+from hmilkit.cli import common
+
+
+def evaluate(
+    model: common.ModelFile,
+    data: common.Data,
+    as_json: common.AsJson = False,
+    target: common.Target = None,
+    labels: common.Labels = None,
+    on: common.On = None,
+    device: common.Device = None,
+    format: common.Format = None,
+    records: common.Records = None,
+    descriptor: common.Descriptor = None,
+    message: common.Message = None,
+    on_error: common.OnError = None,
+) -> None:
+    """Score a model on labelled documents."""
+    scorer = common.open_model(model, device)
+    reading = common.reading(format, records, descriptor, message, on_error)
+    metrics = scorer.evaluate(data, target=target, labels=labels, on=on, **reading)
+    common.report_drift(scorer)
+    if as_json:
+        common.print_json(metrics)
+    else:
+        print_metrics(metrics)
+
+
+def print_metrics(metrics: dict[str, float | None]) -> None:
+    """A line for each metric."""
+    for name, value in metrics.items():
+        shown = "undefined" if value is None else f"{value:.4f}" if isinstance(value, float) else f"{value:,}"
+        print(f"{name:<18} {shown}")

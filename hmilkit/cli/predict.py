@@ -1,0 +1,35 @@
+"""`hmilkit predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from hmilkit.cli import common
+
+
+def predict(
+    model: common.ModelFile,
+    data: common.Data,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .jsonl, .csv or .parquet file.", metavar="FILE")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(help="A path, or $file, to copy to the output.", metavar="PATH")
+    ] = None,
+    device: common.Device = None,
+    format: common.Format = None,
+    records: common.Records = None,
+    descriptor: common.Descriptor = None,
+    message: common.Message = None,
+    on_error: common.OnError = None,
+) -> None:
+    """Write a prediction for each document, in input order."""
+    from hmilkit.runtime.results import results_of
+    from hmilkit.runtime.writers import write_results
+
+    common.check_output(output, [model, *data])
+    scorer = common.open_model(model, device)
+    documents = scorer.read(data, **common.reading(format, records, descriptor, message, on_error))
+    write_results(results_of(scorer, documents, keep or []), scorer.description.task, output)
+    common.report_drift(scorer)

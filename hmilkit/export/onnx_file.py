@@ -1,0 +1,118 @@
+"""Writes a network and its manifest as one ONNX file, once the graph is shown to agree with torch."""
+
+import copy
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+from hmilkit.errors import ExportError, require_extra
+from hmilkit.export import probes
+from hmilkit.files import FilePath, atomic_write, check_writable
+from hmilkit.formats.contract import ReadOptions
+from hmilkit.labels.source import Labelling
+from hmilkit.labels.task import CLASSIFICATION, RAW, Task
+from hmilkit.leaves.extractor import Extractor
+from hmilkit.nn.network import Network
+from hmilkit.nn.prepared import as_tensors
+from hmilkit.runtime.predictor import FORMAT, MANIFEST_KEY, VERSION
+from hmilkit.runtime.scorer import Description
+
+TOLERANCE = 1e-4
+_CPU = torch.device("cpu")
+
+
+def export_onnx(
+    module: nn.Module, extractor: Extractor, path: FilePath, *, classes: Sequence[Any] | None = None
+) -> None:
+    """Export your own module, which takes a batch and returns a row for each document.
+
+    With `classes`, its outputs are logits and the file gives their probabilities.
+    """
+    task = Task(RAW) if classes is None else Task(CLASSIFICATION, np.asarray(classes, object).tolist())
+    module = module if classes is None else nn.Sequential(module, nn.Softmax(1))
+    description = Description(task, Labelling(), ReadOptions())
+    write_onnx(module, extractor, description, [task.output_name], path)
+
+
+def write_onnx(
+    module: nn.Module, extractor: Extractor, description: Description, outputs: list[str], path: FilePath
+) -> None:
+    """Export the first `outputs` of a module that returns a tensor or a tuple of them."""
+    require_extra("train", "onnx", "onnxscript")
+    check_writable(path)
+    layout = extractor.layout
+    if any(
+        isinstance(each, Network) and each.extractor.layout.digest != layout.digest
+        for each in module.modules()
+    ):
+        raise ExportError("the network was built for another extractor")
+    on_cpu = all(parameter.is_cpu for parameter in module.parameters())
+    traced = _Outputs(module if on_cpu else copy.deepcopy(module).cpu(), len(outputs))
+    modes = {each: each.training for each in traced.modules()}
+    try:
+        model = _trace(traced.eval(), extractor, outputs)
+        manifest = {"format": FORMAT, "version": VERSION, "outputs": outputs, "layout": layout.to_json()}
+        model.metadata_props.add(key=MANIFEST_KEY, value=json.dumps(manifest | description.to_json()))
+        content = model.SerializeToString()
+        _check_parity(content, traced, extractor, outputs)
+    finally:
+        for each, training in modes.items():
+            each.training = training
+    with atomic_write(path) as scratch:
+        scratch.write_bytes(content)
+
+
+class _Outputs(nn.Module):
+    def __init__(self, module: nn.Module, count: int) -> None:
+        super().__init__()
+        self.module, self.count = module, count
+
+    def forward(self, tensors: Mapping[str, Tensor]) -> tuple[Tensor, ...]:
+        result = self.module(tensors)
+        return result[: self.count] if isinstance(result, tuple) else (result,)
+
+
+def _trace(module: nn.Module, extractor: Extractor, outputs: list[str]) -> Any:
+    from hmilkit.export.races import ModuleExportError
+    from hmilkit.export.tracing import to_onnx
+
+    tensors = as_tensors(probes.example(extractor.layout), _CPU)
+    try:
+        return to_onnx(module, tensors, {name: f"{name}.rows" for name in tensors}, outputs)
+    except ModuleExportError as error:
+        for name, network in module.named_modules():
+            if isinstance(network, Network) and error.module.startswith(f"{name}."):
+                place = network.path_of_module(error.module.removeprefix(f"{name}."))
+                raise ExportError(f"cannot export {place or 'the network'}: {error}") from error
+        raise
+
+
+def _check_parity(content: bytes, module: nn.Module, extractor: Extractor, outputs: list[str]) -> None:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    try:
+        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    except Exception as error:
+        raise ExportError(f"onnxruntime cannot load the exported graph: {error}") from error
+    for shape, arrays in probes.awkward_shapes(extractor.layout).items():
+        try:
+            with torch.no_grad():
+                expected = [output.numpy() for output in module(as_tensors(arrays, _CPU))]
+            actual = session.run(outputs, arrays)
+        except Exception as error:
+            raise ExportError(f"the network fails on a batch with {shape}: {error}") from error
+        for name, wanted, got in zip(outputs, expected, actual, strict=True):
+            if got.shape != wanted.shape or len(got) != len(arrays["level0.cells"]):
+                raise ExportError(f"on a batch with {shape}, '{name}' has the shape {list(got.shape)}")
+            # Sums over the huge bag round differently in float32, and so can anything computed from them.
+            allowed = TOLERANCE * (100 if "huge" in shape else 10) * max(1, np.abs(wanted).max(initial=0))
+            if not (gap := np.abs(got - wanted).max(initial=0)) <= allowed:
+                raise ExportError(
+                    f"on a batch with {shape}, '{name}' differs from torch by {gap:.2g}; a layer may "
+                    "use len() or branch on a shape, which the exporter freezes"
+                )

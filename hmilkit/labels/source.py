@@ -1,0 +1,130 @@
+"""Gives each document its label: from a path, a sequence or a joined table."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from hmilkit.display import printable
+from hmilkit.errors import LabelError
+from hmilkit.formats.chunk import Chunk
+from hmilkit.inputs.coercions import parse_number, to_text
+from hmilkit.labels.selection import values_at
+from hmilkit.labels.table import LabelTable
+
+Label = Any
+"""A string, number or boolean, a tuple of those for several labels, or None for no label."""
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """How labels are read. A saved model remembers it for `evaluate`."""
+
+    target: str | None = None
+    """A path, or with `on` a column of the table."""
+    on: str | None = None
+    missing_label: Any = None
+    unlabelled: Any = None
+    """A marker, or a list of markers, for no label."""
+
+
+class Alongside:
+    """Hands out a sequence that has an entry for each record. A skipped record takes its entry with it."""
+
+    def __init__(self, entries: Iterable[Any], what: str) -> None:
+        if hasattr(entries, "to_pylist"):
+            entries = entries.to_pylist()
+        elif hasattr(entries, "to_numpy"):
+            entries = entries.to_numpy()
+        self._entries = iter(entries.tolist() if hasattr(entries, "tolist") else entries)
+        self._what, self._taken = what, 0
+
+    def take(self, chunk: Chunk) -> list[Any]:
+        """The entries of the chunk's good records."""
+        records = count_of(chunk) + len(chunk.errors)
+        entries = list(islice(self._entries, records))
+        self._taken += len(entries)
+        if len(entries) < records:
+            raise LabelError(f"there are {self._taken:,} {self._what}, but more documents")
+        skipped = {position for position, _ in chunk.errors}
+        return [entry for at, entry in enumerate(entries) if at not in skipped] if skipped else entries
+
+    def finish(self) -> None:
+        """Fail if entries are left over."""
+        if left := sum(1 for _ in self._entries):
+            raise LabelError(f"there are {self._taken + left:,} {self._what}, but {self._taken:,} documents")
+
+
+def count_of(chunk: Chunk) -> int:
+    """The number of good records."""
+    return len(chunk.documents if chunk.table is None else chunk.table)
+
+
+class LabelSource:
+    """Reads the labels of one pass over the documents."""
+
+    def __init__(self, labelling: Labelling, labels: Any = None) -> None:
+        self.labelling = labelling
+        self.found = 0
+        """How many documents had a label of their own, or a marker."""
+        self._table: LabelTable | None = None
+        self._sequence: Alongside | None = None
+        if isinstance(labels, str | os.PathLike):
+            if labelling.on is None:
+                raise LabelError("a table of labels needs the path to join it on (--on PATH)")
+            self._table = LabelTable(labels, labelling.on, labelling.target)
+        elif labels is not None:
+            self._sequence = Alongside(labels, "labels")
+        elif labelling.target is None or labelling.on is not None:
+            raise LabelError("no labels: give a target path (--target), or labels (--labels FILE --on PATH)")
+        markers = (
+            labelling.unlabelled if isinstance(labelling.unlabelled, list | tuple) else [labelling.unlabelled]
+        )
+        self._markers = {_marker_key(marker) for marker in markers if marker is not None}
+        self._fallback = _label(labelling.missing_label)
+
+    def take(self, chunk: Chunk) -> list[Label]:
+        """The label of each good record."""
+        if self._sequence:
+            raw = self._sequence.take(chunk)
+        elif self._table:
+            raw = list(map(self._table.label_of, values_at(chunk, str(self.labelling.on))))
+        else:
+            raw = values_at(chunk, str(self.labelling.target))
+        labels = raw if set(map(type, raw)) <= {int, bool} else list(map(_label, raw))
+        self.found += len(labels) - labels.count(None)
+        if self._fallback is None and not self._markers:
+            return labels
+        marked = {label for label in set(labels) if _marker_key(label) in self._markers}
+        return [self._fallback if label is None else None if label in marked else label for label in labels]
+
+    def finish(self) -> None:
+        """Call it after the last chunk."""
+        if self._sequence:
+            self._sequence.finish()
+
+
+def _marker_key(value: Any) -> str | None:
+    number = parse_number(value) if type(value) is str else None
+    return to_text(value if number is None else number)
+
+
+def _label(value: Any) -> Label:
+    if isinstance(value, str):
+        return str(value) if value.strip() else None
+    if hasattr(value, "tolist"):
+        return _label(value.tolist())
+    if isinstance(value, list | tuple | set | frozenset):
+        items = [item for item in map(_label, value) if item is not None]
+        if not any(isinstance(item, tuple) for item in items):
+            return tuple(items)
+    elif isinstance(value, int | float):
+        return value if to_text(value) is not None else None
+    elif value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    elif (text := to_text(value)) is not None:
+        return text
+    raise LabelError(
+        f"a label must be text, a number, a boolean or a list of those, not {printable(repr(value))[:80]}"
+    )

@@ -1,0 +1,94 @@
+"""Labels from a CSV table, joined to documents by a key."""
+
+import csv
+import io
+import json
+from pathlib import Path, PurePath
+from typing import Any
+
+from hmilkit.display import printable
+from hmilkit.errors import LabelError
+from hmilkit.files import FilePath
+from hmilkit.inputs.coercions import looks_numeric, parse_number, to_text
+from hmilkit.tree.paths import FILE, parse_path, without_list_steps
+
+_DELIMITERS = ",;\t|"
+
+
+class LabelTable:
+    """The key column is named like `on`, or comes first. The labels are in `column`, or the other one."""
+
+    def __init__(self, path: FilePath, on: str, column: str | None) -> None:
+        self._path, self._by_file = path, on == FILE
+        header, *rows = _rows(path)
+        key, label = self._columns([name.casefold() for name in header[1]], on, column)
+        cells: dict[str, str] = {}
+        for line, row in rows:
+            if len(row) != len(header[1]):
+                raise LabelError(
+                    f"{path}, line {line}: {len(row)} cells, but the header has {len(header[1])}"
+                )
+            if cells.setdefault(row[key], row[label]) != row[label]:
+                raise LabelError(
+                    f"{path}, line {line}: the key '{printable(row[key])}' already has another label"
+                )
+        self._labels = dict(zip(cells, _typed(list(cells.values())), strict=True))
+
+    def label_of(self, key: Any) -> Any:
+        """The label for a document's key, or None. A file is found by path, name or name without suffixes."""
+        text = (to_text(key) or "").strip()
+        spellings = [text]
+        if self._by_file:
+            file = PurePath(text)
+            spellings += ["/".join(file.parts[at:]) for at in range(len(file.parts))]
+            spellings += [file.stem, file.name.partition(".")[0]]
+        return next((self._labels[each] for each in spellings if each and each in self._labels), None)
+
+    def _columns(self, names: list[str], on: str, column: str | None) -> tuple[int, int]:
+        listing = printable(", ".join(names))
+        if column is not None and column.casefold() not in names:
+            raise LabelError(f"{self._path} has no column '{printable(column)}'; it has {listing}")
+        labels = range(len(names)) if column is None else [names.index(column.casefold())]
+        keys = [at for at in range(len(names)) if column is None or at not in labels]
+        last_key = "file" if on == FILE else str(["", *without_list_steps(parse_path(on))][-1]).lstrip("@")
+        named = [at for at in keys if names[at] in (on.casefold(), last_key.casefold())]
+        others = [at for at in labels if at not in (named or keys)[:1]]
+        others = [at for at in others if names[at] == "label"] or others
+        if len(others) != 1 or not keys:
+            raise LabelError(
+                f"{self._path} has the columns {listing}: name the one with the labels as the target"
+            )
+        return (named or keys)[0], others[0]
+
+
+def _rows(path: FilePath) -> list[tuple[int, list[str]]]:
+    """Line numbers and cells, without blank rows."""
+    try:
+        text = Path(path).read_text("utf-8-sig")
+        first_line = text.lstrip().partition("\n")[0]
+        reader = csv.reader(
+            io.StringIO(text), delimiter=max(_DELIMITERS, key=first_line.count), skipinitialspace=True
+        )
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+    except UnicodeDecodeError as error:
+        raise LabelError(f"{path} is not UTF-8 (byte {error.start}): save it as CSV UTF-8") from None
+    except (OSError, csv.Error) as error:
+        raise LabelError(f"cannot read the labels in {path}: {getattr(error, 'strerror', error)}") from None
+    if len(rows) < 2:
+        raise LabelError(f"{path} needs a header row and at least one label")
+    return rows
+
+
+def _typed(cells: list[str]) -> list[Any]:
+    """Numbers, booleans or JSON lists where the whole column is such, and text otherwise."""
+    filled = set(cells) - {""}
+    if all(map(looks_numeric, filled)):
+        return list(map(parse_number, cells))
+    if {cell.lower() for cell in filled} <= {"true", "false"}:
+        return [cell.lower() == "true" if cell else None for cell in cells]
+    if all(cell.startswith("[") and cell.endswith("]") for cell in filled):
+        try:
+            return [json.loads(cell or "null") for cell in cells]
+        except ValueError as error:
+            raise LabelError(f'a list of labels must be JSON, such as ["a", "b"]: {error}') from None
+    return cells

@@ -1,0 +1,165 @@
+"""What a trained model and an exported one have in common: from a source to predictions and scores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hmilkit.errors import HmilkitError, LabelError
+from hmilkit.extraction.batch import Batch
+from hmilkit.extraction.batcher import Batcher
+from hmilkit.extraction.drift import Drift
+from hmilkit.formats.chunk import Chunk
+from hmilkit.formats.contract import ReadOptions
+from hmilkit.formats.reader import Documents, read_once
+from hmilkit.inputs.coercions import to_number
+from hmilkit.labels.metrics import Outcomes
+from hmilkit.labels.source import Labelling, LabelSource
+from hmilkit.labels.task import RAW, REGRESSION, Task
+
+
+@dataclass
+class Description:
+    """What a model file says about its task, its labels and how its documents were read."""
+
+    task: Task
+    labelling: Labelling
+    reading: ReadOptions
+
+    def to_json(self) -> dict[str, Any]:
+        """The description as JSON values."""
+        return {
+            "task": self.task.to_json(),
+            "labelling": asdict(self.labelling),
+            "reading": self.reading.to_json(),
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Description":
+        """The description that `to_json` wrote."""
+        return cls(
+            Task(**stored["task"]), Labelling(**stored["labelling"]), ReadOptions.from_json(stored["reading"])
+        )
+
+
+class Scorer(ABC):
+    """Each method takes any source, and the options of `read`, which default to those used in training.
+
+    With `on_error="skip"`, a bad record keeps its place: its prediction is None and its row of numbers NaN.
+    """
+
+    def __init__(self, batcher: Batcher, description: Description) -> None:
+        self.batcher, self.description = batcher, description
+        self.drift = Drift()
+        """Counts, by path, what the model could not use."""
+
+    @property
+    def task(self) -> str:
+        """One of "classification", "multilabel" and "regression", or "raw" for a user's own module."""
+        return self.description.task.kind
+
+    @property
+    def classes(self) -> list[Any]:
+        """The labels, in the order of the columns of `predict_proba`."""
+        return self.description.task.classes
+
+    @abstractmethod
+    def run(self, batch: Batch) -> np.ndarray:
+        """The probabilities or values for a batch, a row for each document."""
+
+    def read(self, source: Any, **reading: Any) -> Documents:
+        """A source, for one pass, with the reading options that the model remembers."""
+        return read_once(source, remembered=self.description.reading, **reading)
+
+    def stream(self, source: Any, **reading: Any) -> Iterator[tuple[Chunk, np.ndarray]]:
+        """Each chunk of records, with the outputs for its good ones. Memory does not grow with the source."""
+        return self._stream(self.run, source, reading)
+
+    def predict(self, source: Any, **reading: Any) -> list[Any]:
+        """A label, a list of labels or a number for each document, in order."""
+        predictions: list[Any] = []
+        for chunk, outputs in self._stream(self.run, source, reading):
+            own = self.description.task.decode(outputs)
+            for position, _ in chunk.errors:
+                own.insert(position, None)
+            predictions += own
+        return predictions
+
+    def predict_proba(self, source: Any, **reading: Any) -> np.ndarray:
+        """`[documents, classes]` probabilities."""
+        if self.task == REGRESSION:
+            raise HmilkitError("a regression model has no probabilities: use predict")
+        return self._collect(self.run, source, reading)
+
+    def evaluate(
+        self,
+        source: Any,
+        *,
+        target: str | None = None,
+        labels: Any = None,
+        on: str | None = None,
+        **reading: Any,
+    ) -> dict[str, Any]:
+        """The task's metrics on the documents that have a label. Labels are found as in training."""
+        return self.outcomes(source, target=target, labels=labels, on=on, **reading).metrics()
+
+    def outcomes(
+        self,
+        source: Any,
+        *,
+        target: str | None = None,
+        labels: Any = None,
+        on: str | None = None,
+        **reading: Any,
+    ) -> Outcomes:
+        """The labels and outputs that `evaluate` scores."""
+        if self.task == RAW:
+            raise HmilkitError(
+                "this model was exported without classes, so there is nothing to score against"
+            )
+        labelling = self.description.labelling
+        if labels is None and target is not None:
+            labelling = replace(labelling, target=target, on=None)
+        elif labels is not None:
+            column = target or (labelling.target if labelling.on else None)
+            labelling = replace(labelling, target=column, on=on or labelling.on)
+        label_source, truth, outputs, total = LabelSource(labelling, labels), [], [], 0
+        for chunk, own in self.stream(source, **reading):
+            own_labels = label_source.take(chunk)
+            if self.task == REGRESSION:
+                own_labels = list(map(to_number, own_labels))
+            outputs.append(own[np.array([label is not None for label in own_labels], bool)])
+            truth += [label for label in own_labels if label is not None]
+            total += len(own_labels)
+        label_source.finish()
+        if not total:
+            raise LabelError("there are no documents to evaluate")
+        if not truth:
+            where = f" at '{labelling.target}'" if labels is None else ""
+            raise LabelError(f"none of the {total:,} documents has a label{where}")
+        return Outcomes(self.description.task, truth, np.concatenate(outputs), total - len(truth))
+
+    def _stream(
+        self, run: Callable[[Batch], np.ndarray], source: Any, reading: dict[str, Any]
+    ) -> Iterator[tuple[Chunk, np.ndarray]]:
+        for chunk in self.read(source, **reading).chunks():
+            batch = self.batcher((chunk,))
+            self.drift.add(len(batch), batch.findings)
+            yield chunk, run(batch)
+
+    def _collect(
+        self, run: Callable[[Batch], np.ndarray], source: Any, reading: dict[str, Any]
+    ) -> np.ndarray:
+        parts = [with_gaps(outputs, chunk) for chunk, outputs in self._stream(run, source, reading)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts or [run(self.batcher(()))])
+
+
+def with_gaps(outputs: np.ndarray, chunk: Chunk) -> np.ndarray:
+    """`outputs` with a row of NaN in the place of each skipped record."""
+    if not chunk.errors:
+        return outputs
+    return np.insert(
+        outputs, [position - at for at, (position, _) in enumerate(chunk.errors)], np.nan, axis=0
+    )

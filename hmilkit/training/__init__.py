@@ -1,0 +1,1 @@
+"""Training: from labelled documents to a saved model."""

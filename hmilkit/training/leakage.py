@@ -1,0 +1,90 @@
+"""Keeps the target out of the features, and notices a field that gives it away."""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hmilkit.errors import LabelError
+from hmilkit.extraction.layout import Slot
+from hmilkit.extraction.value_tables import Arrays
+from hmilkit.labels.task import CLASSIFICATION, Task
+from hmilkit.leaves.suggest import find_keys
+from hmilkit.schema.schema import Schema
+from hmilkit.training.feed import Window
+from hmilkit.training.incidence import documents_by_rows
+from hmilkit.tree.paths import FILE, Path, Wild, format_path, is_list_step, parse_path, without_list_steps
+
+_SAMPLE = 2000
+_FEWEST_DOCUMENTS = 30
+_EXPLAINED = 0.9
+_MOST_CLASSES = 100
+log = logging.getLogger("hmilkit")
+
+
+def paths_to_hide(text: str, schema: Schema, role: str) -> list[Path]:
+    """Key patterns that keep the path `text` from the features: the whole list, if it lies inside one."""
+    path = parse_path(text)
+    if text == FILE:
+        return []
+    places = [path, *find_keys(without_list_steps(path), schema)]
+    hidden = {without_list_steps(_before_first_bag(place)) for place in places}
+    if () in hidden:
+        raise LabelError(
+            f"{role} '{text}' lies in the root list, so removing it would leave nothing to learn from"
+        )
+    for pattern in hidden - {without_list_steps(place) for place in places}:
+        log.warning("%s '%s' lies inside '%s', so all of that is left out", role, text, format_path(pattern))
+    return sorted(hidden, key=format_path)
+
+
+def _before_first_bag(path: Path) -> Path:
+    if path[:1] == (Wild.DESCEND,):
+        return path
+    return path[
+        : next((at for at, step in enumerate(path) if is_list_step(step) or step is Wild.VALUES), None)
+    ]
+
+
+def giveaways(window: Window, task: Task) -> list[str]:
+    """The paths whose value alone explains nearly all of the target's variance in unseen documents."""
+    if len(window) < _FEWEST_DOCUMENTS or len(task.classes) > _MOST_CLASSES:
+        return []
+    window = window[np.random.default_rng(0).permutation(len(window))[:_SAMPLE]]
+    targets = np.eye(len(task.classes))[window.targets] if task.kind == CLASSIFICATION else window.targets
+    targets, half = targets - targets.mean(0), len(window) // 2
+    batch = window.batch
+    by_level, found = documents_by_rows(batch), []
+    for node in batch.layout.nodes:
+        for slot in node.slots:
+            for codes in _codes(batch.whole, node.level, slot):
+                one_hot = csr_array((np.ones(len(codes), bool), codes, np.arange(len(codes) + 1)))
+                has = (by_level[node.level] @ one_hot).astype(np.float32)
+                if _explained(has[:half], targets[:half], has[half:], targets[half:]) >= _EXPLAINED:
+                    found.append(node.name)
+    return list(dict.fromkeys(found))
+
+
+def _codes(arrays: Arrays, level: int, slot: Slot) -> Iterator[np.ndarray]:
+    """Each row's value as a small integer: for numbers, its quantile bin at two sizes."""
+    cells = arrays[f"level{level}.cells"][:, slot.column]
+    if not cells.any():
+        return
+    if slot.encoding.inputs[0].tensor != "number":
+        yield np.unique(cells, return_inverse=True)[1]
+        return
+    numbers = arrays[f"group{slot.encoding.group}.input0"][cells - 1]
+    for bins in (8, 64):
+        edges = np.nanquantile(numbers[cells > 0], np.arange(1, bins) / bins, method="lower")
+        yield np.where(cells > 0, 1 + edges.searchsorted(numbers), 0)
+
+
+def _explained(known: csr_array, known_targets: np.ndarray, new: csr_array, new_targets: np.ndarray) -> float:
+    """R² of predicting each new document from the value of its that says most about the target."""
+    counts = known.sum(0)
+    means = (known.T @ known_targets) / counts.clip(1)[:, None]
+    telling = np.square(means).sum(1) * counts / (counts + 1) + 1e-9
+    best = np.asarray((new * telling.astype(np.float32)).argmax(axis=1)).ravel()
+    errors = new_targets - means[best] * (new.sum(1) > 0)[:, None]
+    return float(1 - np.square(errors).sum() / max(np.square(new_targets).sum(), 1e-12))

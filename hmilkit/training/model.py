@@ -1,0 +1,84 @@
+"""A trained model."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from hmilkit.extraction.batch import Batch
+from hmilkit.files import FilePath
+from hmilkit.labels.metrics import SCORE_OF
+from hmilkit.leaves.extractor import Extractor
+from hmilkit.nn.network import Network
+from hmilkit.runtime.scorer import Description, Scorer
+from hmilkit.training.devices import chosen_device
+from hmilkit.training.learner import Learner
+from hmilkit.training.saved import read_model, write_model
+
+
+class Model(Scorer):
+    """What `fit` and `load` return.
+
+    Attributes:
+        learner: The torch module, from a batch to its outputs and embedding.
+        record: How training went: `settings`, `history` by epoch, and `validation` if there was any.
+    """
+
+    def __init__(self, learner: Learner, description: Description, record: dict[str, Any]) -> None:
+        super().__init__(learner.network.extractor.batcher, description)
+        self.learner, self.record = learner.eval(), record
+
+    @property
+    def network(self) -> Network:
+        """The network below the head."""
+        return self.learner.network
+
+    @property
+    def extractor(self) -> Extractor:
+        """The choice of leaves."""
+        return self.network.extractor
+
+    @torch.no_grad()
+    def run(self, batch: Batch) -> np.ndarray:
+        return self.learner(batch)[0].cpu().numpy()
+
+    @torch.no_grad()
+    def embed_batch(self, batch: Batch) -> np.ndarray:
+        """The vectors of a batch's documents."""
+        return self.network(batch).cpu().numpy()
+
+    def embed(self, source: Any, **reading: Any) -> np.ndarray:
+        """`[documents, width]` vectors."""
+        return self._collect(self.embed_batch, source, reading)
+
+    def to(self, device: str | torch.device | None) -> "Model":
+        """Move the model to a device; with None, to a GPU if there is one."""
+        self.learner.to(chosen_device(device))
+        return self
+
+    def save(self, path: FilePath) -> None:
+        """Write one file of named arrays and a JSON manifest, atomically."""
+        write_model(path, self.learner, self.description, self.record)
+
+    def export_onnx(self, path: FilePath, *, embedding: bool = False) -> None:
+        """Write one ONNX file for `Predictor` or any other client, after checking it against this model."""
+        from hmilkit.export.onnx_file import write_onnx
+
+        outputs = [self.description.task.output_name] + ["embedding"] * embedding
+        write_onnx(self.learner, self.extractor, self.description, outputs, path)
+
+    def summary(self) -> str:
+        """The task and the validation score in one line."""
+        facts = [self.task] + [f"{len(self.classes)} classes"] * bool(self.classes)
+        if validation := self.record.get("validation"):
+            score = f"{SCORE_OF[self.task]} {validation['score']:.3f}"
+            facts.append(f"{score} on {validation['documents']:,} validation documents")
+        return ", ".join(facts)
+
+    def __repr__(self) -> str:
+        return f"Model({self.summary()})\n{self.network}"
+
+
+def load(path: FilePath, *, device: str | torch.device | None = None) -> Model:
+    """Open a saved model. No code from the file is run. By default it goes to a GPU, if there is one."""
+    return Model(*read_model(path)).to(device)

@@ -1,0 +1,90 @@
+"""Everything that training runs have in common, and one run from given settings."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from hmilkit.leaves.extractor import Extractor
+from hmilkit.nn.network import Network
+from hmilkit.nn.reflect import AggregationSpec, LayerSpec, architecture_of
+from hmilkit.runtime.scorer import Description
+from hmilkit.training.feed import Feed, Window
+from hmilkit.training.incidence import document_frequencies
+from hmilkit.training.learner import Learner
+from hmilkit.training.loop import Report, Run
+from hmilkit.training.model import Model
+from hmilkit.training.settings import Facts, Settings
+from hmilkit.training.splitting import Splitter, held_out
+from hmilkit.training.targets import Targets
+from hmilkit.training.validation import Validation
+
+
+@dataclass
+class Problem:
+    """The data, and the parts of the network that the user fixed."""
+
+    description: Description
+    extractor: Extractor
+    targets: Targets
+    feed: Feed
+    splitter: Splitter
+    own_validation: Window | None
+    aggregations: Mapping[str, AggregationSpec] | None
+    layers: Mapping[str, LayerSpec] | None
+    device: torch.device
+    seed: int
+
+    @cached_property
+    def facts(self) -> Facts:
+        """What the default settings depend on."""
+        arrays, documents = self.feed.sample.batch.whole, len(self.feed.sample)
+        rows = sum(len(array) for name, array in arrays.items() if name.endswith(".cells")) / documents
+        text = sum(len(array) for array in arrays.values() if array.dtype == np.uint8) / documents
+        outputs = len(self.targets.task.classes) or 1
+        return Facts(self.feed.documents, outputs, text, rows, len(self.extractor.layout.levels))
+
+    def start(self, settings: Settings, report: Report) -> Run:
+        """A run that has not trained yet."""
+        torch.manual_seed(self.seed)
+        sample, task = self.feed.sample, self.targets.task
+        shape = settings.width, settings.members, settings.aggregation, self.aggregations, self.layers
+        network = Network(self.extractor, architecture_of(self.extractor, *shape))
+        sample.batch.cache.clear()
+        if self.feed.fits_in_memory and not network.leaves_learn:
+            prepared = network.prepare(sample.batch)
+            network.keep_features(
+                document_frequencies(sample.batch, prepared, len(network.table)) > 1, prepared
+            )
+        network.randomise_table()
+        learner = Learner(network, task, self.targets.scaling)
+        learner.output_bias.data[:] = torch.from_numpy(np.tile(self.targets.prior, settings.members))
+        if self.own_validation is None:
+            bounds = self.splitter.bounds(sample.keys, self.feed.documents, settings.members)
+            validation = Validation(sample, held_out(sample.keys, bounds), task)
+        else:
+            bounds = np.zeros((settings.members, 2))
+            self.own_validation.batch.cache.clear()
+            validation = Validation(
+                self.own_validation, np.ones((len(self.own_validation), len(bounds)), bool), task
+            )
+        return Run(learner.to(self.device), self.feed, settings, bounds, validation, self.seed, report)
+
+    def model_of(self, run: Run) -> Model:
+        """The model of a run that has settled."""
+        task, record = self.description.task, dict[str, Any](history=run.history)
+        record["settings"] = {
+            name: value for name, value in asdict(run.settings).items() if name != "aggregation"
+        }
+        if run.verdict:
+            task = replace(task, threshold=run.verdict.threshold)
+            record["validation"] = {
+                "score": run.verdict.score,
+                "loss": run.verdict.loss,
+                "documents": len(run.validation),
+            }
+        run.learner.network.sparse_gradient = False
+        return Model(run.learner, replace(self.description, task=task), record)

@@ -1,0 +1,100 @@
+"""Labels as the numbers that a network is trained towards."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import floor, log10
+from typing import Any
+
+import numpy as np
+
+from hmilkit.errors import LabelError
+from hmilkit.labels.source import Label
+from hmilkit.labels.task import CLASSIFICATION, REGRESSION, Task
+
+ClassWeight = str | Mapping[Any, float] | None
+
+_HEAVY_TAIL = 8
+"""A target is heavy-tailed if its 1% tail lies this many interquartile ranges from the median."""
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A regression network learns `(g(y) - centre) / scale`.
+
+    `g` is the identity, or `asinh(y / unit)` for a heavy-tailed target, whose predictions stay below `limit`.
+    """
+
+    centre: float = 0.0
+    scale: float = 1.0
+    unit: float | None = None
+    limit: float = 0.0
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Scaling":
+        """The scaling for a sample of targets."""
+        low, lower, middle, upper, high = np.quantile(values, [0.01, 0.25, 0.5, 0.75, 0.99])
+        unit = None
+        if upper > lower and max(high - middle, middle - low) > _HEAVY_TAIL * (upper - lower):
+            unit = _rounded(np.quantile(np.abs(values[values != 0]), 0.1))
+            values = np.arcsinh(values / unit)
+        trimmed = values.clip(*np.quantile(values, [0.005, 0.995], method="nearest"))
+        scale = trimmed.std() or values.std() or 1.0
+        limit = float(np.ceil(np.abs(values).max() * 4 + 1) / 4) if unit else 0.0
+        return cls(float(trimmed.mean()), float(scale), unit, limit)
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        """Targets in the network's units."""
+        return ((np.arcsinh(values / self.unit) if self.unit else values) - self.centre) / self.scale
+
+
+def _rounded(number: float) -> float:
+    return round(float(number), 1 - floor(log10(number)))
+
+
+class Targets:
+    """Encodes labels for one task, fitted on a sample of them."""
+
+    def __init__(self, task: Task, sample: Sequence[Label], class_weight: ClassWeight = None) -> None:
+        self.task = task
+        encoded = task.encode(sample)
+        self.scaling = Scaling.of(encoded) if task.kind == REGRESSION else Scaling()
+        self.prior = np.zeros(1)
+        """The outputs to start from: those of the best constant prediction."""
+        self._class_weights = np.ones(len(task.classes))
+        if class_weight is not None and task.kind != CLASSIFICATION:
+            raise LabelError(
+                f"class weights need the task {CLASSIFICATION}; use sample weights for {task.kind}"
+            )
+        if task.kind == CLASSIFICATION:
+            counts = np.bincount(encoded, minlength=len(task.classes)).clip(1)
+            self._class_weights = self._weights_of(class_weight, counts)
+            self.prior = np.log(counts * self._class_weights.clip(1e-6) / len(sample))
+        elif task.kind != REGRESSION:
+            share = (encoded.sum(0) + 0.5) / (len(sample) + 1)
+            self.prior = np.log(share / (1 - share))
+
+    def encode(self, labels: Sequence[Label], weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each document's target and weight. A label that the task does not know has weight 0."""
+        encoded = self.task.encode(labels)
+        if self.task.kind == CLASSIFICATION:
+            return encoded.clip(0), (weights * self._class_weights[encoded] * (encoded >= 0)).astype(
+                np.float32
+            )
+        if self.task.kind == REGRESSION:
+            scaled = self.scaling.apply(encoded).clip(-1e6, 1e6)
+            return np.nan_to_num(scaled[:, None]).astype(np.float32), weights * np.isfinite(scaled)
+        return encoded.astype(np.float32), weights
+
+    def _weights_of(self, class_weight: ClassWeight, counts: np.ndarray) -> np.ndarray:
+        if class_weight == "balanced":
+            return counts.mean() / counts
+        if isinstance(class_weight, str):
+            raise LabelError(f"class weights are 'balanced' or a weight for each class, not '{class_weight}'")
+        weights = np.ones(len(counts))
+        for label, weight in (class_weight or {}).items():
+            if (number := self.task.class_number(label)) < 0 or not weight >= 0:
+                raise LabelError(
+                    f"cannot give {label!r} the weight {weight}; the classes are {self.task.classes[:20]}"
+                )
+            weights[number] = weight
+        return weights
