@@ -14,7 +14,7 @@ from hmilkit.files import FilePath, read_json, write_json
 from hmilkit.formats.reader import read_once
 from hmilkit.leaves.contract import Leaf
 from hmilkit.plugin.registry import default_registry
-from hmilkit.tree.paths import Path, Wild, format_path, parse_path, resolve
+from hmilkit.tree.paths import ROOT, Path, Wild, format_path, parse_path, resolve
 
 FORMAT = "hmilkit-extractor"
 VERSION = 1
@@ -89,7 +89,7 @@ class Extractor:
         for path in list(below)[1:]:
             below[path[:-1]].append(path)
         return draw_tree(
-            (), lambda path: f"{format_path(path[-1:])}: {self.describe(path)}", below.__getitem__
+            ROOT, lambda path: f"{format_path(path[-1:])}: {self.describe(path)}", below.__getitem__
         )
 
     __repr__ = __str__

@@ -23,7 +23,7 @@ from hmilkit.training.leakage import giveaways, paths_to_hide
 from hmilkit.training.model import Model
 from hmilkit.training.problem import Problem
 from hmilkit.training.progress import progress_bar
-from hmilkit.training.settings import check_names, settings_for
+from hmilkit.training.settings import Facts, check_names, settings_for
 from hmilkit.training.splitting import Splitter
 from hmilkit.training.targets import ClassWeight, Targets
 from hmilkit.tree.paths import FILE, resolve
@@ -142,7 +142,7 @@ def fit(
         chosen_device(device),
         seed,
     )
-    settings = settings_for(problem.facts, ({"members": 1} if layers else {}) | given)
+    settings = settings_for(Facts.of(feed, found), ({"members": 1} if layers else {}) | given)
     with progress_bar(progress) as report, torch.random.fork_rng([]), torch.enable_grad():
         if time_budget is not None:
             from hmilkit.training.search import search

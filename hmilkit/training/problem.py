@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from hmilkit.training.incidence import document_frequencies
 from hmilkit.training.learner import Learner
 from hmilkit.training.loop import Report, Run
 from hmilkit.training.model import Model
-from hmilkit.training.settings import Facts, Settings
+from hmilkit.training.settings import Settings
 from hmilkit.training.splitting import Splitter, held_out
 from hmilkit.training.targets import Targets
 from hmilkit.training.validation import Validation
@@ -37,15 +36,6 @@ class Problem:
     layers: Mapping[str, LayerSpec] | None
     device: torch.device
     seed: int
-
-    @cached_property
-    def facts(self) -> Facts:
-        """What the default settings depend on."""
-        arrays, documents = self.feed.sample.batch.whole, len(self.feed.sample)
-        rows = sum(len(array) for name, array in arrays.items() if name.endswith(".cells")) / documents
-        text = sum(len(array) for array in arrays.values() if array.dtype == np.uint8) / documents
-        outputs = len(self.targets.task.classes) or 1
-        return Facts(self.feed.documents, outputs, text, rows, len(self.extractor.layout.levels))
 
     def start(self, settings: Settings, report: Report) -> Run:
         """A run that has not trained yet."""

@@ -6,6 +6,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from hmilkit.errors import HmilkitError
+from hmilkit.labels.task import Task
+from hmilkit.training.feed import Feed
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,14 @@ class Facts:
     rows: float
     """The mean number of distinct bag items for a document."""
     levels: int
+
+    @classmethod
+    def of(cls, feed: Feed, task: Task) -> "Facts":
+        """The facts of the documents in a feed's sample."""
+        batch, documents = feed.sample.batch, len(feed.sample)
+        rows = sum(len(array) for name, array in batch.whole.items() if name.endswith(".cells")) / documents
+        text = sum(len(array) for array in batch.whole.values() if array.dtype == "uint8") / documents
+        return cls(feed.documents, len(task.classes) or 1, text, rows, len(batch.layout.levels))
 
 
 def check_names(given: dict[str, Any]) -> None:
