@@ -1,6 +1,6 @@
 """Users' text made safe for a terminal, and trees drawn in text."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from typing import TypeVar
 
@@ -19,12 +19,12 @@ def closest(wanted: str, known: Sequence[str]) -> str:
 
 def draw_tree(root: T, label: Callable[[T], str], children: Callable[[T], Sequence[T]]) -> str:
     """One line per node, with branches."""
-
-    def lines(node: T, branch: str, indent: str) -> Iterator[str]:
-        yield branch + printable(label(node))
-        below = children(node)
-        for position, child in enumerate(below, 1):
-            last = position == len(below)
-            yield from lines(child, indent + ("└─ " if last else "├─ "), indent + ("   " if last else "│  "))
-
-    return "\n".join(lines(root, "", ""))
+    lines, stack = [], [(root, "", "")]
+    while stack:
+        node, branch, indent = stack.pop()
+        lines.append(branch + printable(label(node)))
+        for from_last, child in enumerate(reversed(children(node))):
+            stack.append(
+                (child, indent + ("├─ " if from_last else "└─ "), indent + ("│  " if from_last else "   "))
+            )
+    return "\n".join(lines)

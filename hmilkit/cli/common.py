@@ -1,6 +1,8 @@
 """Arguments, options and steps that several commands share."""
 
+import glob
 import json
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -59,14 +61,21 @@ def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> No
     if output is None:
         return
     check_writable(output)
-    for given in map(str, filter(None, inputs)):
-        if output.is_file() and (output.resolve() == Path(given).resolve() or _matches(output, given)):
-            raise HmilkitError(f"cannot write {output}: it is one of the inputs")
+    if output.is_file() and any(_would_read(str(given), output) for given in inputs if given):
+        raise HmilkitError(f"cannot write {output}: it is one of the inputs")
 
 
-def _matches(output: Path, pattern: str) -> bool:
-    return (
-        output.absolute().match(str(Path(pattern).absolute())) if "*" in pattern or "?" in pattern else False
+def _would_read(source: str, file: Path) -> bool:
+    """Whether a path, glob or folder gives `file`."""
+    from hmilkit.formats.sources import suffix_of
+    from hmilkit.plugin.registry import default_registry
+
+    formats = default_registry().components("format").values()
+    is_data = any(suffix_of(file.name) in each.suffixes for each in formats)
+    source, file = os.path.expanduser(source), file.resolve()
+    matches = [source] if os.path.exists(source) else glob.iglob(source, recursive=True)
+    return any(
+        match == file or (is_data and match in file.parents) for match in (Path(m).resolve() for m in matches)
     )
 
 

@@ -39,6 +39,10 @@ class Batch:
             chosen = np.arange(*rows.indices(len(self)))
         else:
             chosen = np.atleast_1d(np.asarray(rows.cpu() if hasattr(rows, "cpu") else rows))
+            if chosen.ndim > 1 or (len(chosen) and chosen.dtype.kind not in "biu"):
+                raise IndexError(
+                    "a batch takes an index, a slice, or a flat sequence of integers or booleans"
+                )
             if chosen.dtype == bool:
                 chosen = np.arange(len(self))[chosen]
             elif len(chosen) and not (chosen.min() >= 0 and chosen.max() < len(self)):
@@ -98,19 +102,22 @@ def _take(layout: Layout, arrays: Arrays, documents: np.ndarray) -> Arrays:
                 arrays[f"{name}.items"][positions], return_inverse=True
             )
         taken[f"{name}.cells"] = arrays[f"{name}.cells"][rows[index]]
-    for group in range(len(layout.groups)):
-        uses = [
-            (taken[f"level{i}.cells"], np.equal(each.groups, group)) for i, each in enumerate(layout.levels)
-        ]
-        kept = np.unique(np.concatenate([[0], *(cells[:, own].ravel() for cells, own in uses)]))
-        for cells, own in uses:
-            cells[:, own] = kept.searchsorted(cells[:, own])
-        for name in (name for name in arrays if name.startswith(f"group{group}.")):
-            if f"{name}.offsets" in arrays:
-                taken[f"{name}.offsets"], positions = take_runs(arrays[f"{name}.offsets"], kept[1:] - 1)
-                taken[name] = arrays[name][positions]
-            elif not name.endswith(".offsets"):
-                taken[name] = arrays[name][kept[1:] - 1]
+    uses: list[list[tuple[np.ndarray, list[int]]]] = [[] for _ in layout.groups]
+    for index, level in enumerate(layout.levels):
+        for group, columns in level.columns.items():
+            uses[group].append((taken[f"level{index}.cells"], columns))
+    kept = {}
+    for group, own in enumerate(uses):
+        used = np.unique(np.concatenate([[0], *(cells[:, columns].ravel() for cells, columns in own)]))
+        for cells, columns in own:
+            cells[:, columns] = used.searchsorted(cells[:, columns])
+        kept[f"group{group}"] = used[1:] - 1
+    for name, array in arrays.items():
+        if (values := kept.get(name.partition(".")[0])) is None or name.endswith(".offsets"):
+            continue
+        if f"{name}.offsets" in arrays:
+            taken[f"{name}.offsets"], values = take_runs(arrays[f"{name}.offsets"], values)
+        taken[name] = array[values]
     return taken
 
 

@@ -25,9 +25,7 @@ def from_columns(layout: Layout, columns: Iterable[Column]) -> Batch:
     """One batch of all the documents in `columns`."""
     filler = _Filler(layout)
     for column in columns:
-        filler.fill(
-            layout.nodes[0], column, filler.add_rows(0, np.zeros(column.size)), frozenset(layout.ignored)
-        )
+        filler.add_documents(column)
     return filler.finish()
 
 
@@ -43,6 +41,13 @@ class _Filler:
         self.tables = ValueTables(layout)
         self.counts: Counter[tuple[str, str]] = Counter()
         self.met: Counter[Node] = Counter()
+        self.waiting: list[tuple[Node, Column, np.ndarray, Patterns]] = []
+
+    def add_documents(self, root: Column) -> None:
+        places = self.add_rows(0, np.zeros(root.size))
+        self.fill(self.layout.nodes[0], root, places, frozenset(self.layout.ignored))
+        while self.waiting:
+            self._fill(*self.waiting.pop())
 
     def add_rows(self, level: int, owners: np.ndarray) -> np.ndarray:
         """A new row in `level` for each owner that is not skipped, and -1 for the others."""
@@ -53,8 +58,11 @@ class _Filler:
         return places
 
     def fill(self, node: Node, column: Column, places: np.ndarray, ignored: Patterns) -> None:
-        if node.is_blank:
-            return
+        """Queue a column, so that depth takes no stack."""
+        if column.size and not node.is_blank:
+            self.waiting.append((node, column, places, ignored))
+
+    def _fill(self, node: Node, column: Column, places: np.ndarray, ignored: Patterns) -> None:
         if node.vectors and column.lists:
             self._fill_vectors(node, column.lists, places)
         if node.items:
@@ -112,7 +120,7 @@ class _Filler:
         if key == TEXT_KEY:
             self.fill(node, column, places, ignored)
             return
-        ignored = advance(ignored, key) if ignored else ignored
+        ignored = advance(ignored, key)
         if () in ignored:
             return
         if key in node.fields:
@@ -122,7 +130,7 @@ class _Filler:
             own = entries[entries >= 0]
             self._add_keys(node.keys, own, pa.repeat(pa.scalar(key, pa.large_string()), len(own)))
             self.fill(node.values, column, entries, ignored)
-        elif key not in node.unused:
+        elif key not in node.unused_keys:
             self.counts[NEW, format_path((*node.path, key))] += int((places[column.filled_rows()] >= 0).sum())
 
     def _fill_map(self, node: Node, maps: Maps, places: np.ndarray, ignored: Patterns) -> None:
@@ -134,7 +142,7 @@ class _Filler:
         for code, key in enumerate(keys):
             if key == TEXT_KEY or key in node.fields:
                 self._fill_field(node, key, maps.values, np.where(codes == code, owners, -1), ignored)
-            elif key not in node.unused and () not in (left := advance(ignored, key) if ignored else ignored):
+            elif key not in node.unused_keys and () not in (left := advance(ignored, key)):
                 alike[left].append(code)
         for left, chosen in alike.items():
             own = np.where(np.isin(codes, chosen), owners, -1)

@@ -56,6 +56,11 @@ class Node:
         """The path as text."""
         return format_path(self.path)
 
+    @cached_property
+    def unused_keys(self) -> frozenset[str]:
+        """`unused`, for look-ups."""
+        return frozenset(self.unused)
+
     @property
     def all_slots(self) -> list[Slot]:
         """Slots, vectors and position."""
@@ -74,6 +79,14 @@ class Level:
     parent: int
     groups: list[int] = field(default_factory=list)
     """The group that each column of the cells points into."""
+
+    @property
+    def columns(self) -> dict[int, list[int]]:
+        """The columns of each group."""
+        by_group: dict[int, list[int]] = {}
+        for column, group in enumerate(self.groups):
+            by_group.setdefault(group, []).append(column)
+        return by_group
 
 
 _LINKS = ("items", "keys", "values")
@@ -102,6 +115,12 @@ class Layout:
         """Equal for layouts that fill batches alike."""
         inputs = [[each.inputs for each in group] for group in self.groups]
         return sha256(repr(([node.name for node in self.nodes], self.levels, inputs)).encode()).digest()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"nodes": self.nodes[::-1]}  # children first, so that pickle need not recurse
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state | {"nodes": state["nodes"][::-1]}
 
     def to_json(self) -> dict[str, Any]:
         """The layout as JSON values, as docs/manifest.md specifies them."""

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, ClassVar
 
 from hmilkit import limits
 from hmilkit.errors import ReadError
-from hmilkit.formats.collector import uncollected
+from hmilkit.formats.collector import uncollected, within_depth
 from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, JsonLines, ReadOptions
 from hmilkit.formats.json_text import DECODER, EXPECTS_MORE, REFUSED, Scanner, count_lines, parse_value
 from hmilkit.formats.streams import as_utf8, read_blocks, text_start
@@ -132,7 +132,7 @@ def _read_array(head: bytes, blocks: Iterator[bytes]) -> Iterator[Any]:
 
 def _parse_items(text: bytes, ends: list[int], line: int) -> Iterator[Any]:
     try:
-        items = uncollected(DECODER.decode, b"[%b]" % text)
+        items = within_depth(uncollected(DECODER.decode, b"[%b]" % text))
     except REFUSED:
         items = []
     if items:

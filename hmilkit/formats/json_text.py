@@ -9,7 +9,7 @@ import jiter
 import msgspec
 import numpy as np
 
-from hmilkit.formats.collector import uncollected
+from hmilkit.formats.collector import uncollected, within_depth
 from hmilkit.formats.contract import BadRecord, JsonLines
 from hmilkit.formats.streams import BLOCK_BYTES
 
@@ -57,7 +57,7 @@ def count_lines(text: bytes) -> int:
 def parse_lines(block: JsonLines) -> tuple[list[Any], bool]:
     """The records of `block`, and whether all are good. A bad one is a `BadRecord`."""
     try:
-        return uncollected(DECODER.decode_lines, block.data), True
+        return within_depth(uncollected(DECODER.decode_lines, block.data)), True
     except REFUSED:
         pass
     try:
@@ -69,7 +69,7 @@ def parse_lines(block: JsonLines) -> tuple[list[Any], bool]:
 def parse_value(text: bytes, line: int) -> Any:
     """The one value in `text`, which starts on `line`, or a `BadRecord`."""
     try:
-        return DECODER.decode(text)
+        return within_depth([DECODER.decode(text)])[0]
     except REFUSED:
         pass
     try:
@@ -125,7 +125,7 @@ def _parse_run(pieces: list[bytes], line: int) -> Iterator[Any]:
 def _parse_piece(text: bytes, line: int) -> list[Any]:
     """Every value in `text`, or one `BadRecord`."""
     try:
-        return DECODER.decode_lines(text)
+        return within_depth(DECODER.decode_lines(text))
     except REFUSED:
         value = parse_value(text, line)
     if not (isinstance(value, BadRecord) and value.cause.endswith("trailing characters")):

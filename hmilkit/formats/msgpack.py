@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 from typing import Any, BinaryIO
 
 from hmilkit import limits
-from hmilkit.formats.collector import uncollected
+from hmilkit.formats.collector import uncollected, within_depth
 from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, ReadOptions
 from hmilkit.formats.streams import read_blocks, text_start
 from hmilkit.formats.values import instant, key_text
@@ -98,8 +98,8 @@ def _unpack_run(data: bytearray, ends: list[int], count: int, offset: int) -> li
     run = b"".join([b"\xdd", len(ends).to_bytes(4), memoryview(data)[: ends[-1]]])
     # The library refuses keys other than text and bytes. With no bytes anywhere, no map needs a look.
     for checks in ({"max_bin_len": 0}, {"object_hook": _require_text_keys}):
-        with suppress(ValueError, TypeError, OverflowError):
-            return uncollected(msgpack.unpackb, run, timestamp=3, ext_hook=_opaque, **checks)
+        with suppress(ValueError, TypeError, OverflowError, RecursionError):
+            return within_depth(uncollected(msgpack.unpackb, run, timestamp=3, ext_hook=_opaque, **checks))
     return [
         _unpack_any(data[start:end], f"record {number} at byte {offset + start}")
         for number, (start, end) in enumerate(pairwise([0, *ends]), count + 1)
@@ -123,7 +123,7 @@ def _unpack_any(data: bytearray, where: str) -> Any:
         return instant(value.seconds, value.nanoseconds) if type(value) is msgpack.Timestamp else value
 
     try:
-        return plain(
+        record = plain(
             msgpack.unpackb(
                 data,
                 strict_map_key=False,
@@ -132,7 +132,10 @@ def _unpack_any(data: bytearray, where: str) -> Any:
                 object_pairs_hook=lambda pairs: {key_text(plain(key)): plain(value) for key, value in pairs},
             )
         )
+        return within_depth([record])[0]
+    except RecursionError:
+        return BadRecord.too_deep(where)
     except UnicodeDecodeError:
         return BadRecord(where, "a string is not UTF-8")
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         return BadRecord(where, f"invalid MessagePack: {error}")

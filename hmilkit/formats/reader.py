@@ -85,7 +85,7 @@ def read(
     records: str | None = None,
     descriptor: Any = None,
     message: Any = None,
-    on_error: str = "fail",
+    on_error: str | None = None,
     remembered: ReadOptions | None = None,
 ) -> Documents:
     """The documents of `source`, streamed and re-iterable.
@@ -97,16 +97,20 @@ def read(
         records: Where the records are: an XML element's name, a Protocol Buffers field, or else a path.
         descriptor: For Protocol Buffers, a descriptor set, a `.proto` file or a generated class.
         message: The message type's name, or its generated class.
-        on_error: "fail" at the first bad record, or "skip" and count them.
+        on_error: "fail" (the default) at the first bad record, or "skip" and count them.
         remembered: A saved model's options. They fill in what is left out here, where they fit.
     """
-    if isinstance(source, Documents):
-        return source
     if descriptor is not None or not (message is None or isinstance(message, str)):
         from hmilkit.formats.protobuf_types import load_descriptor
 
         descriptor, message = load_descriptor(descriptor, message)
-    plan = _plan(format, records, descriptor, message, on_error, remembered)
+    if isinstance(source, Documents):
+        given = {"format": format, "records": records, "descriptor": descriptor, "message": message}
+        for name, value in (given | {"on_error": on_error}).items():
+            if value is not None and value != getattr(source.options, name):
+                raise ReadError(f"{source!r} already has its options: give {name} to the read that made it")
+        return source
+    plan = _plan(format, records, descriptor, message, on_error or "fail", remembered)
     if not plan.path_records:  # one document to a prediction: nothing to open, detect or measure
         if type(source) is bytes and _is_small_json(source, plan.options):
             return Documents(lambda: (Chunk.of_lines(source, 1, "<bytes>", None),), plan, "<bytes>")

@@ -22,7 +22,7 @@ class LabelTally:
     def __init__(self) -> None:
         self.documents = 0
         self.lists = 0
-        self.longest = 0
+        self.lengths: set[int] = set()
         self._counts: Counter[tuple[bool, Any]] = Counter()
 
     def add(self, labels: Sequence[Label]) -> None:
@@ -30,7 +30,7 @@ class LabelTally:
         self.documents += len(labels)
         if lists := [label for label in labels if type(label) is tuple]:
             self.lists += len(lists)
-            self.longest = max(self.longest, *map(len, lists))
+            self.lengths.update(map(len, lists))
             labels = [*(label for label in labels if type(label) is not tuple), *chain.from_iterable(lists)]
         if len(self._counts) < _MOST_COUNTED:
             self._counts.update((type(label) is bool, label) for label in labels)  # True is not 1
@@ -41,9 +41,13 @@ class LabelTally:
             raise LabelError(f"the task must be one of {', '.join(TASKS)}, not '{printable(str(kind))}'")
         labels = [label for _, label in self._counts]
         kind = kind or self._detect(labels, name)
-        if kind != MULTILABEL and self.lists and (kind == REGRESSION or self.longest > 1):
+        if kind != MULTILABEL and self.lists and (kind == REGRESSION or max(self.lengths) > 1):
             raise LabelError(
                 f"{name} holds lists, which make the task {MULTILABEL}; for one item, add [0] to the path"
+            )
+        if len(self.lengths) == 1 and min(self.lengths) > 1 and set(labels) <= {0, 1}:
+            raise LabelError(
+                f"{name} holds rows of 0 and 1: give each document its label, or the list of its labels"
             )
         if kind == REGRESSION:
             numbers = set(map(to_number, labels)) - {None}

@@ -1,7 +1,7 @@
 """Gives each document its label: from a path, a sequence or a joined table."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -32,11 +32,17 @@ class Labelling:
 class Alongside:
     """Hands out a sequence that has an entry for each record. A skipped record takes its entry with it."""
 
-    def __init__(self, entries: Iterable[Any], what: str) -> None:
-        if hasattr(entries, "to_pylist"):
-            entries = entries.to_pylist()
-        elif hasattr(entries, "to_numpy"):
-            entries = entries.to_numpy()
+    def __init__(self, entries: Any, what: str) -> None:
+        if isinstance(entries, Mapping | Set) or not (
+            isinstance(entries, Iterable) or hasattr(entries, "to_numpy")
+        ):
+            raise LabelError(f"the {what} must be a sequence with an entry for each document, in their order")
+        for method in ("to_pylist", "to_list", "to_numpy"):
+            if hasattr(entries, method):
+                entries = getattr(entries, method)()
+                break
+        if getattr(entries, "shape", ())[1:] == (1,):
+            entries = entries[:, 0]
         self._entries = iter(entries.tolist() if hasattr(entries, "tolist") else entries)
         self._what, self._taken = what, 0
 

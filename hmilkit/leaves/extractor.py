@@ -59,7 +59,7 @@ class Extractor:
         return Batcher(self.layout)
 
     def __getitem__(self, path: str) -> Choice:
-        return self.original(resolve(path, list(self.choices), "path")[0])
+        return self.original(resolve(path, self.choices, "path")[0])
 
     def original(self, path: Path) -> Choice:
         """The choice that holds the leaves for `path`."""

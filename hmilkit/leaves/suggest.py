@@ -1,15 +1,18 @@
 """From a schema to an extractor."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from math import asinh
+from typing import Any
 
 from hmilkit.errors import PathError
 from hmilkit.leaves.choosing import LeafSpec, OneLeaf, best_leaves, fitted, leaf_class, listed
+from hmilkit.leaves.contract import Leaf
 from hmilkit.leaves.extractor import Choice, Extractor
 from hmilkit.leaves.numeric import BINS, NumericLeaf
 from hmilkit.leaves.presence import PresenceLeaf
 from hmilkit.leaves.recursion import next_generation, pooled, recursive_keys
+from hmilkit.leaves.weight import WeightLeaf
 from hmilkit.schema.schema import Schema
 from hmilkit.schema.shape import with_bags
 from hmilkit.schema.stats import PathStats
@@ -19,8 +22,8 @@ from hmilkit.tree.paths import (
     Path,
     Wild,
     advance,
+    first_steps,
     format_path,
-    matches,
     no_match,
     parse_path,
     resolve,
@@ -53,13 +56,15 @@ def suggest_extractor(
     root = with_bags(schema.root)
     nodes = dict(root.walk())
     suggestion = _Suggestion(schema.documents)
+    lists = {path: stats for path, stats in nodes.items() if stats.items}
+    scalars = {path: stats for path, stats in nodes.items() if stats.scalars}
     for text, spec in (*(leaves or {}).items(), *((text, "weight") for text in as_list(weights))):
         for one in listed(spec):
-            for path in _leaf_paths(text, nodes, leaf_class(one).reads_lists):
+            leaf = leaf_class(one)
+            for path in _leaf_paths(text, nodes, lists if leaf.reads_lists else scalars, leaf):
                 suggestion.overrides.setdefault(path, []).append(one)
     for text in as_list(ordered):
-        found = resolve(text, [path for path, stats in nodes.items() if stats.items], "ordered list")
-        suggestion.ordered.update(found)
+        suggestion.ordered.update(resolve(text, lists, "ordered list"))
     suggestion.wanted = {
         p[:end] for p in (*suggestion.overrides, *suggestion.ordered) for end in range(len(p) + 1)
     }
@@ -93,26 +98,34 @@ def find_keys(pattern: Path, schema: Schema) -> list[Path]:
         if () in left:
             found.append(path)
         elif left:
-            steps: list[tuple[Path, PathStats]] = [((key,), child) for key, child in stats.fields.items()]
+            keys: Collection[Any] = first_steps(left) or stats.fields
+            steps: list[tuple[Path, PathStats]] = [
+                ((key,), stats.fields[key]) for key in keys if key in stats.fields
+            ]
             if stats.keys and stats.values:
                 named = {step for each in left for step in each[:2]} & set(Values(stats.keys).distinct)
                 steps += [((step,), stats.values) for step in (*named, Wild.VALUES)]
+                steps.append(((Wild.KEYS,), stats.keys))
             stack += [((*path, *step), child, advance(left, *step)) for step, child in steps]
             if stats.items:
                 stack.append(((*path, Wild.ITEMS), stats.items, left))
     return found
 
 
-def _leaf_paths(text: str, nodes: dict[Path, PathStats], reads_lists: bool) -> list[Path]:
+def _leaf_paths(
+    text: str, nodes: Collection[Path], fitting: Collection[Path], leaf: type[Leaf]
+) -> list[Path]:
     """Where an override applies. A leaf for scalars that is given a list applies to its items."""
-    fitting = [path for path, stats in nodes.items() if (stats.items if reads_lists else stats.scalars)]
-    pattern = without_list_steps(parse_path(text))
-    if not any(matches(pattern, without_list_steps(path)) for path in fitting):
-        path = format_path(resolve(text, list(nodes), "leaf override")[0])
+    try:
+        paths = resolve(text, fitting, "leaf override")
+    except PathError:
+        path, needed = resolve(text, nodes, "leaf override")[0], "lists" if leaf.reads_lists else "scalars"
+        raise PathError(f"the leaf for '{text}' needs {needed}, but {format_path(path)} has none") from None
+    if leaf is WeightLeaf and not all(any(isinstance(step, Wild) for step in path) for path in paths):
         raise PathError(
-            f"the leaf for '{text}' needs {'lists' if reads_lists else 'scalars'}, but {path} has none"
+            f"'{text}' is in no list, so it has no item to weigh; for documents, use a sample weight"
         )
-    return resolve(text, fitting, "leaf override")
+    return paths
 
 
 @dataclass
@@ -138,9 +151,7 @@ class _Suggestion:
             self._visit_items(path, stats, ignored)
             return
         if stats.keys and stats.values:
-            choice.reason = choice.reason or "keys are data"
-            self.visit((*path, Wild.KEYS), stats.keys, stats.keys.present, frozenset())
-            self.visit((*path, Wild.VALUES), stats.values, stats.keys.present, advance(ignored, Wild.VALUES))
+            self._visit_map(path, stats.keys, stats.values, ignored)
             return
         for key, child in sorted(stats.fields.items()):
             left = advance(ignored, key)
@@ -154,6 +165,18 @@ class _Suggestion:
         choice.used = bool(choice.leaves or below)
         if not choice.used and not choice.reason:
             choice.reason = "nothing to learn from" if stats.fields else "always null or empty"
+
+    def _visit_map(self, path: Path, keys: PathStats, values: PathStats, ignored: frozenset[Path]) -> None:
+        choice, left = self.choices[path], advance(ignored, Wild.VALUES)
+        if () in left:
+            choice.used, choice.reason = bool(choice.leaves), "dropped"
+            return
+        choice.reason = choice.reason or "keys are data"
+        if () in advance(ignored, Wild.KEYS):
+            self.choices[*path, Wild.KEYS] = Choice(reason="dropped", used=False)
+        else:
+            self.visit((*path, Wild.KEYS), keys, keys.present, frozenset())
+        self.visit((*path, Wild.VALUES), values, keys.present, left)
 
     def _choose(self, choice: Choice, values: Values, always: bool) -> None:
         settled = always and self.documents >= ENOUGH_DOCUMENTS

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from hmilkit.files import atomic_write
 from hmilkit.inputs.coercions import to_text
-from hmilkit.labels.task import CLASSIFICATION, MULTILABEL, REGRESSION, Task
+from hmilkit.labels.task import CLASSIFICATION, REGRESSION, Task
 from hmilkit.runtime.results import Results
 
 _CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
@@ -94,21 +94,34 @@ def _write_csv(blocks: Iterator[dict[str, list[Any]]], task: Task, path: Path) -
 
 
 def _write_parquet(blocks: Iterator[dict[str, list[Any]]], task: Task, path: Path) -> None:
-    """A kept column's type is known only at the end, so the blocks wait in a file as text."""
+    label = _arrow_type(set(map(type, task.classes))) if task.classes else pa.float64()
+    spelled: Callable[[Any], Any] = to_text if label == pa.string() else lambda value: value
+    probabilities = [f"probability_{to_text(each)}" for each in task.classes]
+
+    def predictions(values: list[Any]) -> pa.Array:
+        if task.kind in (CLASSIFICATION, REGRESSION):
+            return pa.array(list(map(spelled, values)), label)
+        return pa.array([each and list(map(spelled, each)) for each in values], pa.list_(label))
+
+    def typed(columns: dict[str, list[Any]]) -> dict[str, Any]:
+        numbers = {name: pa.array(columns[name], pa.float64()) for name in probabilities}
+        return columns | numbers | {"prediction": predictions(columns["prediction"])}
+
+    write_parquet(map(typed, blocks), path)
+
+
+def write_parquet(blocks: Iterable[dict[str, pa.Array | list[Any]]], path: Path) -> None:
+    """Write one or more blocks of columns. An Arrow array is written as it is.
+
+    A list holds kept values, whose type is known only at the end, so the blocks wait in a file as text.
+    """
     import pyarrow.parquet as pq
 
-    label = _arrow_type(set(map(type, task.classes))) if task.classes else pa.float64()
-    prediction = label if task.kind in (CLASSIFICATION, REGRESSION) else pa.list_(label)
-    spelled: Callable[[Any], Any] = to_text if label == pa.string() else lambda value: value
     seen: dict[str, set[type]] = {}
 
-    def array(name: str, values: list[Any]) -> pa.Array:
-        if name == "prediction" and task.kind == MULTILABEL:
-            return pa.array([labels and list(map(spelled, labels)) for labels in values], prediction)
-        if name == "prediction":
-            return pa.array(list(map(spelled, values)), prediction)
-        if name.startswith("probability_") and set(map(type, values)) <= {float, type(None)}:
-            return pa.array(values, pa.float64())
+    def array(name: str, values: pa.Array | list[Any]) -> pa.Array:
+        if not isinstance(values, list):
+            return values
         huge = any(type(value) is int and abs(value) >= 2**63 for value in values)
         seen.setdefault(name, set()).update(map(type, values), [str] * huge)
         return pa.array(list(map(_text, values)), pa.string())

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ class Schema:
         return [format_path(path) for path in self.nodes]
 
     def __getitem__(self, path: str) -> PathSummary:
-        return self.summary_of(resolve(path, list(self.nodes), "path")[0])
+        return self.summary_of(resolve(path, self.nodes, "path")[0])
 
     def summary_of(self, path: Path) -> PathSummary:
         """The summary of one of `nodes`."""
@@ -79,12 +80,25 @@ class Schema:
 
     def __str__(self) -> str:
         def label(path: Path) -> str:
-            name = format_path(path[-1:]) if path else f"{self.documents:,} documents"
+            name = (
+                format_path(path[-1:])
+                if path
+                else f"{self.documents:,} document{'s' * (self.documents != 1)}"
+            )
             return f"{name}: {self.summary_of(path).describe()}"
 
         return draw_tree(ROOT, label, lambda path: [(*path, step) for step, _ in self.nodes[path].children()])
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return import_module("hmilkit.report").inline_schema(self)  # by name: the report is a higher layer
+
+    def __getstate__(self) -> tuple[int, list[PathStats]]:
+        return self.documents, _all_stats(self._raw)[::-1]  # children first, so that pickle need not recurse
+
+    def __setstate__(self, state: tuple[int, list[PathStats]]) -> None:
+        self.documents, (*_, self._raw) = state
 
     def to_json(self) -> dict[str, Any]:
         """Everything needed to merge the schema or suggest from it later. It holds the documents' values."""
@@ -110,13 +124,13 @@ class Schema:
     def _changed(self) -> None:
         self.__dict__.pop("root", None)
         self.__dict__.pop("nodes", None)
-        if _count_paths(self._raw) > MAX_PATHS:
+        if len(_all_stats(self._raw)) > MAX_PATHS:
             raise LimitError(f"the documents have more than the limit of {MAX_PATHS:,} distinct paths")
 
 
-def _count_paths(root: PathStats) -> int:
+def _all_stats(root: PathStats) -> list[PathStats]:
     found = [root]
     for stats in found:
         found += stats.fields.values()
         found += filter(None, (stats.items, stats.values))
-    return len(found)
+    return found

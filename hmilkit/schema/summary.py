@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from hmilkit.inputs.coercions import to_text
+from hmilkit.inputs.coercions import to_number, to_text
 from hmilkit.schema.stats import PathStats
 from hmilkit.schema.values import Values
 from hmilkit.tree.paths import Path, Wild, format_path
@@ -59,7 +59,9 @@ def summarise(path: Path, stats: PathStats, parent: PathStats | None) -> PathSum
         distinct=len(counted),
         complete=int(values.counts.sum()) == values.total,
         commonest=[(to_text(value) or str(value), count) for value, count in counted[:_EXAMPLES]],
-        quantiles=values.quantiles([0, 0.25, 0.5, 0.75, 1], lambda v: v if type(v) is float else None),
+        quantiles=values.quantiles(
+            [0, 0.25, 0.5, 0.75, 1], lambda v: to_number(v) if type(v) in (int, float) else None
+        ),
         lengths=dict(sorted(stats.lengths.items())),
     )
     if is_mixed(stats):

@@ -79,15 +79,23 @@ class Column:
         lists = [self.lists.rows[self.lists.lengths > 0]] if self.lists else []
         return np.concatenate([np.zeros(0, np.int64), *self.single_rows(), *lists])
 
+    def walk(self) -> list["Column"]:
+        """This column and all below it, parents first."""
+        found = [self]
+        for column in found:
+            found += column.objects.fields.values() if column.objects else ()
+            found += [column.lists.items] if column.lists else []
+            found += [column.maps.values] if column.maps else []
+        return found
+
     def nbytes(self) -> int:
         """The memory that the column takes, roughly."""
-        total = sum(part.rows.nbytes + part.values.nbytes for part in self.scalars.values())
-        if self.lists:
-            total += 2 * self.lists.rows.nbytes + self.lists.items.nbytes()
-        if self.objects:
-            total += self.objects.rows.nbytes + sum(child.nbytes() for child in self.objects.fields.values())
-        if self.maps:
-            total += 2 * self.maps.rows.nbytes + self.maps.keys.nbytes + self.maps.values.nbytes()
+        total = 0
+        for column in self.walk():
+            total += sum(part.rows.nbytes + part.values.nbytes for part in column.scalars.values())
+            total += 2 * column.lists.rows.nbytes if column.lists else 0
+            total += column.objects.rows.nbytes if column.objects else 0
+            total += 2 * column.maps.rows.nbytes + column.maps.keys.nbytes if column.maps else 0
         return total
 
 

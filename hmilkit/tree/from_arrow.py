@@ -35,7 +35,7 @@ def _level(array: pa.Array, path: Path) -> Column:
 
 
 def _column(array: pa.Array, rows: np.ndarray, size: int, path: Path) -> Column:
-    check_depth(path)
+    check_depth(path, len(path))
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if pa.types.is_string_view(array.type):

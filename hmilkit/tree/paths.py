@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum
 from functools import lru_cache
 
@@ -29,7 +29,7 @@ FILE = "$file"
 
 _BARE_KEY = re.compile(r"[\w@#:\-]+")
 _STEP = re.compile(
-    r"""(?P<wild>\[\*\]|\.\*~?|\.(?=\.[^.]))
+    r"""(?P<wild>\.?\[\*\]|\.\*~?|\.(?=\.[^.]))
       | \.?\[(?P<index>-?\d+)\]
       | \.?\[(?P<quoted>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\]
       | \.(?P<bare>[^.\[\]]+)""",
@@ -50,7 +50,7 @@ def parse_path(text: str) -> Path:
                 "write it like a.b[*].c, or ['a.b'] for a key with dots or brackets"
             )
         if match["wild"]:
-            steps.append(Wild.DESCEND if match["wild"] == "." else Wild(match["wild"]))
+            steps.append(Wild.DESCEND if match["wild"] == "." else Wild(match["wild"].replace(".[", "[")))
         elif match["index"]:
             steps.append(int(match["index"]))
         else:
@@ -98,16 +98,30 @@ def without_list_steps(path: Path) -> Path:
     return tuple(step for step in path if not is_list_step(step) and step != TEXT_KEY)
 
 
-def advance(patterns: Iterable[Path], step: Step) -> frozenset[Path]:
+def advance(patterns: frozenset[Path], step: Step) -> frozenset[Path]:
     """What is left of each pattern after `step`. An empty remainder is a match."""
-    left: set[Path] = set()
+    if not patterns:
+        return patterns
+    descending, after = _by_first_step(patterns)
+    any_key = after.get(Wild.VALUES, ()) if isinstance(step, str) else ()
+    return descending.union(after.get(step, ()), any_key)
+
+
+@lru_cache(maxsize=256)
+def _by_first_step(patterns: frozenset[Path]) -> tuple[frozenset[Path], dict[Step, list[Path]]]:
+    """The patterns that start with `..`, and what follows each step that a pattern can take first."""
+    descending = frozenset(pattern for pattern in patterns if pattern[:1] == (Wild.DESCEND,))
+    after: dict[Step, list[Path]] = {}
     for pattern in patterns:
-        if pattern and pattern[0] is Wild.DESCEND:
-            left.add(pattern)
-            pattern = pattern[1:]
-        if pattern and (pattern[0] == step or (pattern[0] is Wild.VALUES and isinstance(step, str))):
-            left.add(pattern[1:])
-    return frozenset(left)
+        if steps := pattern[pattern in descending :]:
+            after.setdefault(steps[0], []).append(steps[1:])
+    return descending, after
+
+
+def first_steps(patterns: frozenset[Path]) -> Collection[Step] | None:
+    """The only steps that `advance` can take, or None if a wildcard takes any."""
+    descending, after = _by_first_step(patterns)
+    return None if descending or Wild.VALUES in after else after.keys()
 
 
 def matches(pattern: Path, path: Path) -> bool:
@@ -118,12 +132,14 @@ def matches(pattern: Path, path: Path) -> bool:
     return () in left
 
 
-def resolve(text: str, paths: Sequence[Path], role: str) -> list[Path]:
+def resolve(text: str, paths: Collection[Path], role: str) -> list[Path]:
     """The `paths` that `text` names, or an error with the closest ones.
 
     If nothing matches exactly, list steps are ignored: `tags` then finds `tags[*]`.
     """
     pattern = parse_path(text)
+    if Wild.VALUES not in pattern and pattern in paths:
+        return [pattern]
     loose = without_list_steps(pattern)
     found = [path for path in paths if matches(pattern, path)]
     found = found or [path for path in paths if matches(loose, without_list_steps(path))]
@@ -132,7 +148,7 @@ def resolve(text: str, paths: Sequence[Path], role: str) -> list[Path]:
     return found
 
 
-def no_match(text: str, paths: Sequence[Path], role: str) -> PathError:
+def no_match(text: str, paths: Collection[Path], role: str) -> PathError:
     """The error for a path that names nothing."""
     near = closest(text, [format_path(path) for path in paths if path])
     return PathError(f"{role} '{printable(text)}' matches no path" + (f"; closest: {near}" if near else ""))
@@ -167,8 +183,7 @@ def _is_bag(value: Document) -> bool:
 def _children(value: Document, step: Step) -> Sequence[Document]:
     is_list = isinstance(value, list | tuple)
     if step is Wild.DESCEND:
-        below = value if is_list else value.values() if isinstance(value, dict) else ()
-        return [*(() if is_list else [value]), *(v for child in below for v in _children(child, step))]
+        return _descendants(value)
     if is_list_step(step):
         items = value if is_list else () if value is None else [value]
         return items[step : step + 1 or None] if isinstance(step, int) else items
@@ -179,6 +194,19 @@ def _children(value: Document, step: Step) -> Sequence[Document]:
     if isinstance(step, str):
         return [value[step]] if step in value else ()
     return list(value if step is Wild.KEYS else value.values())
+
+
+def _descendants(value: Document) -> list[Document]:
+    """`value` and all inside it, in document order. A list stands aside for its items."""
+    found, stack = [], [value]
+    while stack:
+        value = stack.pop()
+        if isinstance(value, list | tuple):
+            stack += reversed(value)
+        else:
+            found.append(value)
+            stack += reversed(value.values()) if isinstance(value, dict) else ()
+    return found
 
 
 def _unwrapped(value: Document) -> Document:
