@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from hmilkit.cli import demo, evaluate, export, plugins, predict, schema, train
+from hmilkit.cli import demo, embed, evaluate, explain, export, plugins, predict, schema, train
 from hmilkit.display import printable
 from hmilkit.errors import HmilkitError
 
@@ -24,6 +24,8 @@ for command in (
     evaluate.evaluate,
     predict.predict,
     export.export,
+    explain.explain,
+    embed.embed,
 ):
     app.command()(command)
 app.add_typer(plugins.app, name="plugins")

@@ -1,5 +1,10 @@
 """`hmilkit evaluate`."""
 
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
 from hmilkit.cli import common
 
 
@@ -7,6 +12,9 @@ def evaluate(
     model: common.ModelFile,
     data: common.Data,
     as_json: common.AsJson = False,
+    html: Annotated[
+        Path | None, Option(help="Write a page of tables and charts to this file.", metavar="FILE")
+    ] = None,
     target: common.Target = None,
     labels: common.Labels = None,
     on: common.On = None,
@@ -18,10 +26,17 @@ def evaluate(
     on_error: common.OnError = None,
 ) -> None:
     """Score a model on labelled documents."""
+    common.check_output(html, [model, labels, *data])
     scorer = common.open_model(model, device)
     reading = common.reading(format, records, descriptor, message, on_error)
-    metrics = scorer.evaluate(data, target=target, labels=labels, on=on, **reading)
+    outcomes = scorer.outcomes(data, target=target, labels=labels, on=on, **reading)
     common.report_drift(scorer)
+    if html:
+        from hmilkit.report import evaluation_html, save_page
+
+        history = getattr(scorer, "record", {}).get("history", ())
+        save_page(html, evaluation_html(outcomes, history, title=f"Evaluation of {model.name}"))
+    metrics = outcomes.metrics()
     if as_json:
         common.print_json(metrics)
     else:

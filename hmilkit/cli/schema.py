@@ -1,5 +1,10 @@
 """`hmilkit schema`."""
 
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
 import hmilkit
 from hmilkit.cli import common
 from hmilkit.errors import ReadError
@@ -8,6 +13,9 @@ from hmilkit.errors import ReadError
 def schema(
     data: common.Data,
     as_json: common.AsJson = False,
+    html: Annotated[
+        Path | None, Option(help="Write a page with a searchable tree to this file.", metavar="FILE")
+    ] = None,
     format: common.Format = None,
     records: common.Records = None,
     descriptor: common.Descriptor = None,
@@ -17,15 +25,22 @@ def schema(
     """Show what the documents hold at each path, and the leaves that would encode it."""
     from hmilkit.formats.reader import read_once
 
+    common.check_output(html, data)
     documents = read_once(data, **common.reading(format, records, descriptor, message, on_error))
     inferred = hmilkit.infer_schema(documents)
     if not inferred.documents:
         raise ReadError(f"there are no documents in {documents.describe()}")
     extractor = hmilkit.suggest_extractor(inferred)
+    if html:
+        from hmilkit.report import save_page, schema_html
+
+        save_page(html, schema_html(inferred, extractor, title=f"Schema of {documents.describe()}"))
     if as_json:
         summary = inferred.summary()
         for path, own in zip(inferred.nodes, summary["paths"], strict=True):
             own["choice"] = extractor.describe(path)
         common.print_json(summary | {"skipped": documents.skipped.count})
+    elif html:
+        print(f"saved {html}: {inferred.documents:,} documents, {len(inferred.nodes):,} paths")
     else:
         print(inferred, "\nSuggested leaves", extractor, sep="\n")

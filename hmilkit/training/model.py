@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from hmilkit.explain import Explanation, Importance, explain, importance
+from hmilkit.explain.embedding import Embedder
 from hmilkit.extraction.batch import Batch
 from hmilkit.files import FilePath
 from hmilkit.labels.metrics import SCORE_OF
@@ -47,9 +49,24 @@ class Model(Scorer):
         """The vectors of a batch's documents."""
         return self.network(batch).cpu().numpy()
 
-    def embed(self, source: Any, **reading: Any) -> np.ndarray:
-        """`[documents, width]` vectors."""
-        return self._collect(self.embed_batch, source, reading)
+    def embed(
+        self, source: Any, *, path: str | None = None, return_documents: bool = False, **reading: Any
+    ) -> Any:
+        """`[documents, width]` vectors, of the whole documents or of what they hold at `path`.
+
+        A path inside a list or map gives a row for each item. With `return_documents`, the result is
+        the vectors and the number of each row's document.
+        """
+        vectors, documents = Embedder(self, path).arrays(self.read(source, **reading))
+        return (vectors, documents) if return_documents else vectors
+
+    def explain(self, document: Any, **options: Any) -> Explanation:
+        """A small part of a document that keeps its prediction. The options are `tolerance` and `read`'s."""
+        return explain(self, document, **options)
+
+    def importance(self, source: Any, **options: Any) -> Importance:
+        """How much the predictions depend on each path. The options are `sample` and those of `read`."""
+        return importance(self, source, **options)
 
     def to(self, device: str | torch.device | None) -> "Model":
         """Move the model to a device; with None, to a GPU if there is one."""

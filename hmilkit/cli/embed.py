@@ -1,0 +1,40 @@
+"""`hmilkit embed`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from hmilkit.cli import common
+
+
+def embed(
+    model: common.ModelFile,
+    data: common.Data,
+    output: Annotated[Path, Option("--output", "-o", help="A .npy or .parquet file.", metavar="FILE")],
+    path: Annotated[
+        str | None,
+        Option("--path", help="Embed this path. Inside a list, each item gets a row.", metavar="PATH"),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(help="A path, or $file, to copy to a .parquet file.", metavar="PATH")
+    ] = None,
+    device: common.Device = None,
+    format: common.Format = None,
+    records: common.Records = None,
+    descriptor: common.Descriptor = None,
+    message: common.Message = None,
+    on_error: common.OnError = None,
+) -> None:
+    """Write a vector for each document, in input order."""
+    from hmilkit.explain.embedding import Embedder
+
+    scorer = common.open_model(model, device)
+    embedder = Embedder(scorer, path)
+    files = embedder.outputs(output)
+    for file in files:
+        common.check_output(file, [model, *data])
+    documents = scorer.read(data, **common.reading(format, records, descriptor, message, on_error))
+    rows, width = embedder.write(documents, output, keep or ())
+    common.report_drift(scorer)
+    print(f"saved {' and '.join(map(str, files))}: {rows:,} vectors of {width} numbers")

@@ -1,0 +1,63 @@
+"""The vectors that a network computes at a path."""
+
+import numpy as np
+import torch
+
+from hmilkit.errors import PathError
+from hmilkit.explain.edits import without
+from hmilkit.extraction.batch import Batch
+from hmilkit.nn.network import Network
+from hmilkit.tree.columns import take_runs
+from hmilkit.tree.paths import resolve
+
+
+class PathVectors:
+    """A vector for each document, or for a path inside a list or map for each item.
+
+    The document, an item and a path with its own layer give their node's output. Any other path is fused
+    into such a node, and gives what it adds to that node's sum: zeros where the path is missing.
+    """
+
+    def __init__(self, network: Network, path: str) -> None:
+        extractor = network.extractor
+        nodes = {node.path: node for node in extractor.layout.nodes}
+        found = resolve(path, list(extractor.choices), "the path")
+        if not (used := [nodes[each] for each in found if each in nodes and extractor.choices[each].used]):
+            raise PathError(f"the model does not read '{path}': {extractor.describe(found[0])}")
+        if len(used) > 1:
+            names = ", ".join(node.name for node in used[:4])
+            raise PathError(f"'{path}' matches {len(used)} paths, such as {names}: name one")
+        self.network, self.node = network, used[0]
+        original = extractor.choices[self.node.path].shares or self.node.path
+        sites = [site for site in network.sites if site.level == self.node.level]
+        self.site = next((site for site in sites if original[: len(site.path)] == site.path), sites[-1])
+        self.fused = self.site.path != original
+
+    @property
+    def by_item(self) -> bool:
+        """Whether a document can have any number of vectors."""
+        return self.node.level > 0
+
+    @torch.no_grad()
+    def __call__(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """The vectors, and the number of each one's document in the batch."""
+        batch = Batch(batch.layout, batch.arrays)
+        if self.fused:
+            present, missing = (
+                self.network.site_outputs(each, summed_at=self.site)[self.site]
+                for each in (batch, without(batch, self.node))
+            )
+            distinct = present - missing
+        else:
+            distinct = self.network.site_outputs(batch)[self.site]
+        rows, documents = _occurrences(batch, self.node.level)
+        return distinct.cpu().numpy()[rows], documents
+
+
+def _occurrences(batch: Batch, level: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct row that stands for each item of a level, and the item's document."""
+    if not level:
+        return np.arange(len(batch)), np.arange(len(batch))
+    parents, documents = _occurrences(batch, batch.layout.levels[level].parent)
+    offsets, positions = take_runs(batch.arrays[f"level{level}.offsets"], parents)
+    return batch.arrays[f"level{level}.items"][positions], documents.repeat(np.diff(offsets))

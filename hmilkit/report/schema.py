@@ -1,0 +1,87 @@
+"""The page for a schema: a tree of its paths, which the browser draws from JSON."""
+
+from html import escape
+from typing import Any
+
+from hmilkit.leaves.extractor import Extractor
+from hmilkit.leaves.identifiers import is_counter, is_identifier
+from hmilkit.leaves.suggest import suggest_extractor
+from hmilkit.report.histograms import histograms
+from hmilkit.report.page import number, render
+from hmilkit.schema.schema import Schema
+from hmilkit.schema.summary import is_mixed
+from hmilkit.schema.values import Values
+from hmilkit.tree.paths import Path, Wild, format_path
+
+_FLAGS = {
+    "mixed kinds": "Values of several kinds were seen here.",
+    "data keys": "The keys are data, so the object is read as a bag of key and value.",
+    "identifiers": "The values only name a record, so there is nothing in them to learn.",
+    "rare": "Too few documents have this path to learn from it.",
+}
+
+
+def schema_html(schema: Schema, extractor: Extractor | None = None, *, title: str = "Schema") -> str:
+    """One self-contained page. It shows the choices of `extractor`, by default the suggested one."""
+    extractor = extractor or suggest_extractor(schema)
+    rows = {path: row for row, path in enumerate(schema.nodes)}
+    rare = set(extractor.rare)
+    paths = [_entry(schema, extractor, path, rare) | {"parent": rows[path[:-1]]} for path in schema.nodes]
+    counts = {flag: sum(flag in entry["flags"] for entry in paths) for flag in _FLAGS}
+    content = {"paths": paths, "flags": _FLAGS}
+    return render(
+        "schema.html", "schema.js", title=title, documents=schema.documents, counts=counts, **content
+    )
+
+
+def inline_schema(schema: Schema) -> str:
+    """The page in a frame, which keeps it apart from the notebook around it."""
+    return (
+        '<iframe title="Schema" sandbox="allow-scripts" allow="clipboard-write" '
+        f'style="width:100%;height:620px;border:0" srcdoc="{escape(schema_html(schema))}"></iframe>'
+    )
+
+
+def _entry(schema: Schema, extractor: Extractor, path: Path, rare: set[Path]) -> dict[str, Any]:
+    stats, summary = schema.nodes[path], schema.summary_of(path)
+    values, chosen = Values(stats, path, schema.documents), _chosen_path(extractor, path)
+    is_rare = any(chosen[:end] in rare for end in range(len(chosen) + 1))
+    flags = [is_mixed(stats), stats.keys, is_identifier(values) or is_counter(values), is_rare]
+    if is_rare or chosen in extractor.choices:
+        leaf, _, reason = extractor.describe(chosen).partition(" (")
+    else:
+        while chosen not in extractor.choices:
+            chosen = chosen[:-1]
+        leaf, reason = "in a vector" if extractor.original(chosen).leaves else "left out", "with its parent"
+    facts = {name.capitalize(): getattr(summary, name) for name in ("present", "null", "absent", "empty")}
+    facts = {name: number(count) for name, count in facts.items() if count or name == "Present"}
+    if summary.distinct:
+        facts["Distinct"] = number(summary.distinct) + ("" if summary.complete else "+")
+    if summary.quantiles:
+        facts |= zip(("Least", "Median", "Greatest"), map(number, summary.quantiles[::2]), strict=True)
+    return {
+        "name": format_path(path[-1:]),
+        "path": summary.path,
+        "presence": _presence(summary.present - stats.texts, summary.null + summary.absent),
+        "kinds": summary.kinds,
+        "facts": facts,
+        "leaf": leaf,
+        "reason": reason.removesuffix(")"),
+        "flags": [flag for flag, applies in zip(_FLAGS, flags, strict=True) if applies],
+        "notes": [note for note in summary.notes if note not in ("mixed kinds", "keys are data")],
+        "histograms": histograms(stats),
+    }
+
+
+def _presence(present: int, lacking: int) -> float:
+    return present / max(1, present + lacking)
+
+
+def _chosen_path(extractor: Extractor, path: Path) -> Path:
+    """The extractor reads an object as a list of one, where other documents have a list."""
+    chosen: Path = ()
+    for step in path:
+        while step is not Wild.ITEMS and (*chosen, Wild.ITEMS) in extractor.choices:
+            chosen = (*chosen, Wild.ITEMS)
+        chosen = (*chosen, step)
+    return chosen
