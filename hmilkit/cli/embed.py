@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hmilkit.cli import common
+from hmilkit.cli import common, engines
 
 
 def embed(
@@ -20,6 +20,9 @@ def embed(
         list[str] | None, Option(help="A path, or $file, to copy to a .parquet file.", metavar="PATH")
     ] = None,
     device: common.Device = None,
+    jobs: engines.Jobs = None,
+    engine: engines.Engine = None,
+    address: engines.Address = None,
     format: common.Format = None,
     records: common.Records = None,
     descriptor: common.Descriptor = None,
@@ -35,6 +38,6 @@ def embed(
     for file in files:
         common.check_output(file, [model, *data])
     documents = scorer.read(data, **common.reading(format, records, descriptor, message, on_error))
-    rows, width = embedder.write(documents, output, keep or ())
+    rows = embedder.write(documents, output, keep or (), jobs=jobs, engine=engine, address=address)
     common.report_drift(scorer)
-    print(f"saved {' and '.join(map(str, files))}: {rows:,} vectors of {width} numbers")
+    print(f"saved {' and '.join(map(str, files))}: {rows:,} vectors of {embedder.width} numbers")

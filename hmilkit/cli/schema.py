@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import hmilkit
-from hmilkit.cli import common
+from hmilkit.cli import common, engines
 from hmilkit.errors import ReadError
 
 
@@ -16,6 +16,9 @@ def schema(
     html: Annotated[
         Path | None, Option(help="Write a page with a searchable tree to this file.", metavar="FILE")
     ] = None,
+    jobs: engines.Jobs = None,
+    engine: engines.Engine = None,
+    address: engines.Address = None,
     format: common.Format = None,
     records: common.Records = None,
     descriptor: common.Descriptor = None,
@@ -27,14 +30,15 @@ def schema(
 
     common.check_output(html, data)
     documents = read_once(data, **common.reading(format, records, descriptor, message, on_error))
-    inferred = hmilkit.infer_schema(documents)
+    inferred = hmilkit.infer_schema(documents, jobs=jobs, engine=engine, address=address)
     if not inferred.documents:
         raise ReadError(f"there are no documents in {documents.describe()}")
     extractor = hmilkit.suggest_extractor(inferred)
     if html:
         from hmilkit.report import save_page, schema_html
 
-        save_page(html, schema_html(inferred, extractor, title=f"Schema of {documents.describe()}"))
+        names = ", ".join(Path(name.partition("?")[0]).name for name in data)  # no folder or URL's secrets
+        save_page(html, schema_html(inferred, extractor, title=f"Schema of {names}"))
     if as_json:
         summary = inferred.summary()
         for path, own in zip(inferred.nodes, summary["paths"], strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,14 +10,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib.format import header_data_from_array_1_0, write_array_header_1_0
 
-from hmilkit.display import printable
-from hmilkit.errors import HmilkitError, PathError, ReadError
-from hmilkit.extraction.batch import Batch
+from hmilkit.errors import HmilkitError
 from hmilkit.files import atomic_write
-from hmilkit.formats.chunk import Chunk
 from hmilkit.formats.reader import Documents
-from hmilkit.labels.selection import values_at
-from hmilkit.runtime.scorer import with_gaps
+from hmilkit.runtime.results import Results, results_of
+from hmilkit.runtime.scorer import Run
 from hmilkit.runtime.writers import write_parquet
 from hmilkit.tree.documents import Document
 
@@ -36,19 +34,23 @@ class Embedder:
     """The vectors of a `Model` or a `Predictor`. Only a `Model` has those of a `path`."""
 
     def __init__(self, model: Any, path: str | None = None) -> None:
-        self.model, self._at_path = model, None
+        self.model, self.by_item = model, False
+        self._run: Run = model.embed_batch
         if path is not None:
             if not hasattr(model, "network"):
                 raise HmilkitError("an ONNX file has no vectors for a path: use the .hmil file")
             from hmilkit.explain.path_vectors import PathVectors
 
-            self._at_path = PathVectors(model.network, path)
-        self.by_item = bool(self._at_path and self._at_path.by_item)
+            self._run = vectors = PathVectors(model, path)
+            self.by_item = vectors.by_item
+        self.width = vectors.width if path is not None else self._run(model.batcher(())).shape[1]
 
-    def arrays(self, documents: Documents) -> tuple[np.ndarray, np.ndarray]:
+    def arrays(self, source: Any, **options: Any) -> tuple[np.ndarray, np.ndarray]:
         """All vectors, and the number of each one's record."""
-        blocks = [block[:2] for block in self._blocks(documents, ())] or [self._run(self.model.batcher(()))]
-        return np.concatenate([each for each, _ in blocks]), np.concatenate([each for _, each in blocks])
+        scored = self.model.scored(source, self._run, attrgetter("errors"), options)
+        blocks = list(self._blocks(Results(outputs, {}, errors) for errors, outputs in scored))
+        documents = np.concatenate([np.zeros(0, np.int64), *(block.documents for block in blocks)])
+        return self._stacked(block.vectors for block in blocks), documents
 
     def outputs(self, output: Path) -> list[Path]:
         """The files that `write` makes. An array of items has one of their documents' numbers beside it."""
@@ -57,20 +59,19 @@ class Embedder:
         beside = self.by_item and output.suffix.lower() == ".npy"
         return [output, *[output.with_suffix(".documents.npy")] * beside]
 
-    def write(self, documents: Documents, output: Path, keep: Sequence[str] = ()) -> tuple[int, int]:
-        """Write atomically and in constant memory. Returns the shape of the vectors."""
-        files, is_table, shape = self.outputs(output), output.suffix.lower() == ".parquet", [0, 0]
+    def write(self, documents: Documents, output: Path, keep: Sequence[str] = (), **engine: Any) -> int:
+        """Write atomically and in constant memory. Returns the number of rows."""
+        files, is_table, rows = self.outputs(output), output.suffix.lower() == ".parquet", 0
         if keep and not is_table:
             raise HmilkitError("a .npy file has no place for kept values: write a .parquet file")
         if taken := set(keep) & set(_COLUMNS):
             raise HmilkitError(f"the output has its own '{min(taken)}': keep it as $.{min(taken)}")
 
         def blocks() -> Iterator[Block]:
-            for block in self._blocks(documents, keep):
-                shape[:] = shape[0] + len(block.vectors), block.vectors.shape[1]
+            nonlocal rows
+            for block in self._blocks(results_of(self.model, documents, keep, self._run, **engine)):
+                rows += len(block.vectors)
                 yield block
-            if not shape[1]:
-                raise ReadError(f"there are no documents in {documents.describe()}")
 
         with ExitStack() as stack:
             scratches = [stack.enter_context(atomic_write(file)) for file in files]
@@ -78,39 +79,26 @@ class Embedder:
                 write_parquet(map(_columns, blocks()), scratches[0])
             else:
                 _write_arrays(((block.vectors, block.documents) for block in blocks()), scratches)
-        return shape[0], shape[1]
+        return rows
 
-    def _run(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        return (
-            self._at_path(batch) if self._at_path else (self.model.embed_batch(batch), np.arange(len(batch)))
-        )
-
-    def _blocks(self, documents: Documents, keep: Sequence[str]) -> Iterator[Block]:
-        first, unmatched = 0, set(keep)
-        for chunk in documents.chunks():
-            batch = self.model.batcher((chunk,))
-            self.model.drift.add(len(batch), batch.findings)
-            vectors, owners = self._run(batch)
-            records = np.arange(len(batch) + len(chunk.errors))
+    def _blocks(self, results: Iterable[Results]) -> Iterator[Block]:
+        """A skipped record keeps its row, filled with NaN, but has no items."""
+        first = 0
+        for each in results:
+            records = np.arange(len(each.outputs) + len(each.errors))
+            good = np.delete(records, [position for position, _ in each.errors])
             if self.by_item:
-                rows = np.delete(records, [position for position, _ in chunk.errors])[owners]
+                vectors, rows = self._stacked(each.outputs), good.repeat(list(map(len, each.outputs)))
             else:
-                vectors, rows = with_gaps(vectors, chunk), records
-            values = {path: _by_record(chunk, path) for path in keep}
-            unmatched = {path for path in unmatched if values[path].count(None) == len(records)}
-            yield Block(
-                vectors, first + rows, {path: [own[at] for at in rows] for path, own in values.items()}
-            )
+                vectors, rows = np.full((len(records), self.width), np.nan, np.float32), records
+                vectors[good] = each.outputs
+            by_record = {path: dict(zip(good.tolist(), own, strict=True)) for path, own in each.kept.items()}
+            kept = {path: list(map(own.get, rows.tolist())) for path, own in by_record.items()}
+            yield Block(vectors, first + rows, kept)
             first += len(records)
-        if first and unmatched:
-            raise PathError(f"no document has a value at the kept path '{printable(min(unmatched))}'")
 
-
-def _by_record(chunk: Chunk, path: str) -> list[Document]:
-    values = values_at(chunk, path)
-    for position, _ in chunk.errors:
-        values.insert(position, None)
-    return values
+    def _stacked(self, matrices: Iterable[np.ndarray]) -> np.ndarray:
+        return np.concatenate([np.zeros((0, self.width), np.float32), *matrices])
 
 
 def _columns(block: Block) -> dict[str, Any]:

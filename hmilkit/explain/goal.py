@@ -16,12 +16,13 @@ _TINY = 1e-7
 class Goal(ABC):
     """Judges rows of outputs against those of the `whole` document and of an `empty` one.
 
-    A part may fall short of the whole by `tolerance` times the distance between those two.
+    A part may fall short of the whole by `tolerance` times the distance between those two, or for
+    regression times the spread of the labels if that is greater.
     """
 
     def __init__(self, task: Task, whole: np.ndarray, empty: np.ndarray, tolerance: float) -> None:
         self.task, self.whole, self.empty = task, whole, empty
-        self.slack = tolerance * np.abs(whole - empty)
+        self.slack = tolerance * np.maximum(np.abs(whole - empty), getattr(task, "spread", 100.0 * (task.kind == REGRESSION)))
 
     @abstractmethod
     def margins(self, outputs: np.ndarray) -> np.ndarray:
@@ -39,9 +40,9 @@ class Goal(ABC):
         """Whether each row keeps the prediction."""
         return (self.margins(outputs) >= 0).all(1)
 
-    def closeness(self, outputs: np.ndarray) -> np.ndarray:
-        """Ranks rows, those that hold as well as those that do not."""
-        return -np.logaddexp(0, -self.margins(outputs)).sum(1)
+    def dropping_order(self, kept: np.ndarray, without: np.ndarray) -> np.ndarray:
+        """The rows of `without`, from the one whose loss does least harm."""
+        return np.logaddexp(0, -self.margins(without)).sum(1).argsort(kind="stable")
 
     def _confidence(self, outputs: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Probabilities must come most of the way from the empty document's, and may go past the whole's."""
@@ -90,8 +91,16 @@ class _SameValue(Goal):
     def margins(self, outputs: np.ndarray) -> np.ndarray:
         return self.slack - np.abs(outputs - self.whole)
 
-    def closeness(self, outputs: np.ndarray) -> np.ndarray:
-        return self.margins(outputs)[:, 0]
+    def dropping_order(self, kept: np.ndarray, without: np.ndarray) -> np.ndarray:
+        """Small effects first, with rises and falls taken in turn so that they cancel."""
+        effects, error = self.effect(kept, without), kept[0] - self.whole[0]
+        largest_first = np.argsort(-np.abs(effects), kind="stable").tolist()
+        sides = [[at for at in largest_first if (effects[at] > 0) == rises] for rises in (False, True)]
+        order = []
+        while any(sides):
+            order.append(min(filter(None, sides), key=lambda side: abs(error - effects[side[-1]])).pop())
+            error -= effects[order[-1]]
+        return np.array(order)
 
     def effect(self, kept: np.ndarray, without: np.ndarray) -> np.ndarray:
         return (kept - without)[:, 0]

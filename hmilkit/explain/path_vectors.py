@@ -1,5 +1,7 @@
 """The vectors that a network computes at a path."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -18,7 +20,8 @@ class PathVectors:
     into such a node, and gives what it adds to that node's sum: zeros where the path is missing.
     """
 
-    def __init__(self, network: Network, path: str) -> None:
+    def __init__(self, model: Any, path: str) -> None:
+        network: Network = model.network
         extractor = network.extractor
         nodes = {node.path: node for node in extractor.layout.nodes}
         found = resolve(path, list(extractor.choices), "the path")
@@ -27,31 +30,38 @@ class PathVectors:
         if len(used) > 1:
             names = ", ".join(node.name for node in used[:4])
             raise PathError(f"'{path}' matches {len(used)} paths, such as {names}: name one")
-        self.network, self.node = network, used[0]
+        self.model, self.node = model, used[0]
         original = extractor.choices[self.node.path].shares or self.node.path
         sites = [site for site in network.sites if site.level == self.node.level]
-        self.site = next((site for site in sites if original[: len(site.path)] == site.path), sites[-1])
-        self.fused = self.site.path != original
+        site = next((site for site in sites if original[: len(site.path)] == site.path), sites[-1])
+        self.site_number, self.fused = network.sites.index(site), site.path != original
+        self.width = self._distinct(model.batcher(())).shape[1]
 
     @property
     def by_item(self) -> bool:
         """Whether a document can have any number of vectors."""
         return self.node.level > 0
 
-    @torch.no_grad()
-    def __call__(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """The vectors, and the number of each one's document in the batch."""
+    def __call__(self, batch: Batch) -> np.ndarray:
+        """For each document its vector, or `by_item` the matrix of its items."""
         batch = Batch(batch.layout, batch.arrays)
-        if self.fused:
-            present, missing = (
-                self.network.site_outputs(each, summed_at=self.site)[self.site]
-                for each in (batch, without(batch, self.node))
-            )
-            distinct = present - missing
-        else:
-            distinct = self.network.site_outputs(batch)[self.site]
+        distinct = self._distinct(batch)
+        if not self.by_item:
+            return distinct
         rows, documents = _occurrences(batch, self.node.level)
-        return distinct.cpu().numpy()[rows], documents
+        ends = np.bincount(documents, minlength=len(batch)).cumsum()
+        return np.fromiter(np.split(distinct[rows], ends[:-1]), object, len(batch))
+
+    @torch.no_grad()
+    def _distinct(self, batch: Batch) -> np.ndarray:
+        network: Network = self.model.network
+        site = network.sites[self.site_number]
+        if not self.fused:
+            return network.site_outputs(batch)[site].cpu().numpy()
+        present, missing = (
+            network.site_outputs(each, summed_at=site)[site] for each in (batch, without(batch, self.node))
+        )
+        return (present - missing).cpu().numpy()
 
 
 def _occurrences(batch: Batch, level: int) -> tuple[np.ndarray, np.ndarray]:

@@ -46,7 +46,7 @@ def prune(part: Part, goal: Goal, predict: Predict) -> Pruned:
         if minimal or budget <= 0 or not rounds:
             return Pruned(part, outputs, (goal.effect(outputs, without) / sizes)[group_of], minimal)
 
-        order = np.argsort(-goal.closeness(without), kind="stable")
+        order = goal.dropping_order(outputs, without)
         tried = [*(np.isin(group_of, order[:cut], invert=True) for cut in _cuts(len(sizes)))]
         results = predict(map(part.only, tried)) if tried else without[:0]
         budget -= sum(int(mask.sum()) for mask in tried)

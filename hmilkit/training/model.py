@@ -1,5 +1,6 @@
 """A trained model."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,7 @@ class Model(Scorer):
         A path inside a list or map gives a row for each item. With `return_documents`, the result is
         the vectors and the number of each row's document.
         """
-        vectors, documents = Embedder(self, path).arrays(self.read(source, **reading))
+        vectors, documents = Embedder(self, path).arrays(source, **reading)
         return (vectors, documents) if return_documents else vectors
 
     def explain(self, document: Any, **options: Any) -> Explanation:
@@ -91,6 +92,11 @@ class Model(Scorer):
             score = f"{SCORE_OF[self.task]} {validation['score']:.3f}"
             facts.append(f"{score} on {validation['documents']:,} validation documents")
         return ", ".join(facts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """On the CPU, since a worker may have no GPU."""
+        on_cpu = self.network.table.is_cpu
+        return vars(self) | {"learner": self.learner if on_cpu else deepcopy(self.learner).cpu()}
 
     def __repr__(self) -> str:
         return f"Model({self.summary()})\n{self.network}"

@@ -33,9 +33,9 @@ function percent(share) {
   return share < 1 && share > 0.99 ? ">99%" : `${Math.round(100 * share)}%`;
 }
 
-function shares(bars) {
+function shares(bars, least) {
   const most = Math.max(...bars.map(([, count]) => count));
-  return bars.map(([, count]) => `${count && Math.max(5, 100 * count / most)}%`);
+  return bars.map(([, count]) => `${count && Math.max(least, 100 * count / most)}%`);
 }
 
 // A filter opens the way to its matches, and leaves the user's own folding as it was.
@@ -97,7 +97,7 @@ function drawRow(node, position) {
   const name = element("span", "name", element("span", "twist"), element("code", "", node.name),
     ...node.flags.map(each => element("span", "flag", each)));
   const meter = element("span", "meter", styled(element("i"), "width", `${100 * node.presence}%`));
-  const heights = shares(node.histograms[0]?.bars ?? []);
+  const heights = shares(node.histograms[0]?.bars ?? [], 5);
   const row = element("div", node.matches ? "row" : "row context",
     styled(name, "padding-left", `min(${16 * node.depth}px, 50%)`),
     element("span", "presence", meter, percent(node.presence)),
@@ -133,7 +133,7 @@ function drawDetails(node) {
 }
 
 function drawBars(bars) {
-  const widths = shares(bars);
+  const widths = shares(bars, 0.5);
   return bars.map(([label, count], at) => {
     const bar = element("div", "bar", styled(element("span", "", label), "--share", widths[at]),
       element("output", "", count.toLocaleString("en")));
