@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hmilkit.cli import common
+from hmilkit.cli import common, engines
 
 
 def predict(
@@ -18,6 +18,9 @@ def predict(
         list[str] | None, Option(help="A path, or $file, to copy to the output.", metavar="PATH")
     ] = None,
     device: common.Device = None,
+    jobs: engines.Jobs = None,
+    engine: engines.Engine = None,
+    address: engines.Address = None,
     format: common.Format = None,
     records: common.Records = None,
     descriptor: common.Descriptor = None,
@@ -31,5 +34,6 @@ def predict(
     common.check_output(output, [model, *data])
     scorer = common.open_model(model, device)
     documents = scorer.read(data, **common.reading(format, records, descriptor, message, on_error))
-    write_results(results_of(scorer, documents, keep or []), scorer.description.task, output)
+    results = results_of(scorer, documents, keep or [], jobs=jobs, engine=engine, address=address)
+    write_results(results, scorer.description.task, output)
     common.report_drift(scorer)

@@ -6,13 +6,14 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
 import hmilkit
-from hmilkit.cli import common
+from hmilkit.cli import common, engines
 from hmilkit.errors import HmilkitError
 
 Paths = list[str] | None
+_INTERRUPTED = 130
 
 
 def train(
@@ -49,6 +50,19 @@ def train(
     batch_size: Annotated[int | None, Option(help="The documents in a step.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same model. [default: 0]")] = None,
     device: common.Device = None,
+    resume: Annotated[bool | None, Option("--resume", help="Continue from MODEL.checkpoint.")] = None,
+    checkpoint_seconds: Annotated[
+        float | None, Option(help="The least time between checkpoints. [default: 10]", metavar="SECONDS")
+    ] = None,
+    cache: Annotated[
+        Path | None, Option(help="Keep the parsed documents here for later runs.", metavar="DIR")
+    ] = None,
+    memory_mb: Annotated[
+        float | None, Option(help="Parsed documents past this are kept on disk. [default: 128]", metavar="MB")
+    ] = None,
+    jobs: engines.Jobs = None,
+    engine: engines.Engine = None,
+    address: engines.Address = None,
     config: Annotated[Path | None, Option(help="A TOML file with any options of fit. Flags win.")] = None,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no choices and no progress.")] = False,
     format: common.Format = None,
@@ -69,12 +83,13 @@ def train(
     options = {"progress": not quiet} | options | flags
     if "output" not in options:
         raise HmilkitError("say where to write the model, with -o MODEL")
-    output = Path(options.pop("output"))
+    output = Path(options["output"])
     if output.suffix.lower() == ".onnx":
         raise HmilkitError(f"train writes a .hmil file; make {output} from it with `hmilkit export`")
     common.check_output(output, [*data, *(validation or ()), labels, config])
     model = hmilkit.fit(data, **options)
-    model.save(output)
+    if model.record.get("interrupted"):
+        raise Exit(_INTERRUPTED)
     if options["progress"]:
         print(model.extractor, file=sys.stderr)
     print(f"saved {output}: {model.summary()}")

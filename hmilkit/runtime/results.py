@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +10,10 @@ from hmilkit.errors import HmilkitError, ReadError
 from hmilkit.formats.chunk import Chunk
 from hmilkit.formats.reader import Documents
 from hmilkit.labels.selection import values_at
-from hmilkit.runtime.scorer import Scorer
-from hmilkit.schema.infer import column_of
-from hmilkit.schema.schema import Schema
+from hmilkit.runtime.scorer import Errors, Run, Scorer
+from hmilkit.schema.infer import column_of, schema_of
 from hmilkit.tree.documents import Document
-from hmilkit.tree.paths import FILE, no_match
+from hmilkit.tree.paths import FILE, Path, format_path, no_match
 
 RESERVED = ("prediction", "probabilities", "error")
 
@@ -26,30 +26,44 @@ class Results:
     """A row for each good record."""
     kept: dict[str, list[Document]]
     """For each kept path, a value for each good record."""
-    errors: list[tuple[int, str]]
+    errors: Errors
     """Each skipped record's position among all of the chunk's, and its message."""
 
-    @classmethod
-    def of(cls, chunk: Chunk, outputs: np.ndarray, keep: Sequence[str]) -> "Results":
-        """The results for a chunk that has been scored."""
-        return cls(outputs, {path: values_at(chunk, path) for path in keep}, chunk.errors)
 
+def results_of(
+    scorer: Scorer, documents: Documents, keep: Sequence[str], run: Run | None = None, **engine: Any
+) -> Iterator[Results]:
+    """Streams results. At the end, raises if there was no record, or if a kept path matched nothing.
 
-def results_of(scorer: Scorer, documents: Documents, keep: Sequence[str]) -> Iterator[Results]:
-    """Streams results. At the end, raises if there was no record, or if a kept path matched nothing."""
+    `run` replaces the scorer's own, and `engine` holds `jobs`, `engine` and `address`.
+    """
     if taken := set(keep) & set(RESERVED):
         raise HmilkitError(f"the output has its own '{min(taken)}': keep it as $.{min(taken)}")
-    unmatched, first, records = set(keep) - {FILE}, None, 0
-    for chunk, outputs in scorer.stream(documents):
-        results = Results.of(chunk, outputs, keep)
-        unmatched = {path for path in unmatched if results.kept[path].count(None) == len(outputs)}
-        first, records = first or chunk, records + len(outputs) + len(results.errors)
-        yield results
-    if first is None or not records:
+    unmatched, paths, records = set(keep) - {FILE}, list[Path](), 0
+    for (kept, errors, own_paths), outputs in scorer.scored(
+        documents, run or scorer.run, _Kept(keep), engine
+    ):
+        unmatched = {path for path in unmatched if kept[path].count(None) == len(outputs)}
+        paths, records = paths or own_paths, records + len(outputs) + len(errors)
+        yield Results(outputs, kept, errors)
+    if not records:
         raise ReadError(f"there are no documents in {documents.describe()}")
-    if unmatched:
-        schema = Schema()
-        schema.add(column_of(first))
-        known = {*schema.paths, *(node.name for node in scorer.batcher.layout.nodes)}
-        if unknown := unmatched - known:
-            raise no_match(min(unknown), list(schema.nodes), "the kept path")
+    if unknown := unmatched - {
+        *map(format_path, paths),
+        *(node.name for node in scorer.batcher.layout.nodes),
+    }:
+        raise no_match(min(unknown), paths, "the kept path")
+
+
+@dataclass
+class _Kept:
+    """Takes a chunk's kept values and errors, and once, if a kept path found nothing, the paths it has."""
+
+    keep: Sequence[str]
+    looked: bool = False
+
+    def __call__(self, chunk: Chunk) -> tuple[dict[str, list[Document]], Errors, list[Path]]:
+        kept, paths = {path: values_at(chunk, path) for path in self.keep}, []
+        if not self.looked and any(0 < len(own) == own.count(None) for own in kept.values()):
+            self.looked, paths = True, list(schema_of(column_of(chunk)).nodes)
+        return kept, chunk.errors, paths

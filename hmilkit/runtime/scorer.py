@@ -3,21 +3,39 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from hmilkit.distributed.datasets import open_source
+from hmilkit.distributed.engine import Engine
 from hmilkit.errors import HmilkitError, LabelError
 from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.batcher import Batcher
-from hmilkit.extraction.drift import Drift
+from hmilkit.extraction.drift import Drift, Findings
 from hmilkit.formats.chunk import Chunk
 from hmilkit.formats.contract import ReadOptions
-from hmilkit.formats.reader import Documents, read_once
+from hmilkit.formats.reader import Documents
 from hmilkit.inputs.coercions import to_number
 from hmilkit.labels.metrics import Outcomes
 from hmilkit.labels.source import Labelling, LabelSource
 from hmilkit.labels.task import RAW, REGRESSION, Task
+from hmilkit.runtime.sizes import bounded_batches
+
+T = TypeVar("T")
+Run = Callable[[Batch], np.ndarray]
+Errors = list[tuple[int, str]]
+
+
+class _Skips(NamedTuple):
+    """All that most callers need back of a chunk."""
+
+    errors: Errors
+
+    @classmethod
+    def of(cls, chunk: Chunk) -> "_Skips":
+        return cls(chunk.errors)
 
 
 @dataclass
@@ -47,6 +65,7 @@ class Description:
 class Scorer(ABC):
     """Each method takes any source, and the options of `read`, which default to those used in training.
 
+    `jobs`, `engine` and `address` spread the work over cores or a Ray cluster.
     With `on_error="skip"`, a bad record keeps its place: its prediction is None and its row of numbers NaN.
     """
 
@@ -71,18 +90,29 @@ class Scorer(ABC):
 
     def read(self, source: Any, **reading: Any) -> Documents:
         """A source, for one pass, with the reading options that the model remembers."""
-        return read_once(source, remembered=self.description.reading, **reading)
+        return open_source(source, remembered=self.description.reading, **reading)
 
-    def stream(self, source: Any, **reading: Any) -> Iterator[tuple[Chunk, np.ndarray]]:
+    def stream(
+        self, source: Any, run: Run | None = None, **reading: Any
+    ) -> Iterator[tuple[Chunk, np.ndarray]]:
         """Each chunk of records, with the outputs for its good ones. Memory does not grow with the source."""
-        return self._stream(self.run, source, reading)
+        return self.scored(source, run or self.run, _itself, reading)
+
+    def scored(
+        self, source: Any, run: Run, pick: Callable[[Chunk], T], options: dict[str, Any]
+    ) -> Iterator[tuple[T, np.ndarray]]:
+        """For each chunk, what `pick` takes from it and what `run` makes of it. Both run in the workers."""
+        engine, work = Engine.take(options), partial(_score, self.batcher, run, pick)
+        for picked, outputs, findings in engine.map_chunks(work, self.read(source, **options)):
+            self.drift.add(len(outputs), findings)
+            yield picked, outputs
 
     def predict(self, source: Any, **reading: Any) -> list[Any]:
         """A label, a list of labels or a number for each document, in order."""
         predictions: list[Any] = []
-        for chunk, outputs in self._stream(self.run, source, reading):
+        for (errors,), outputs in self.scored(source, self.run, _Skips.of, reading):
             own = self.description.task.decode(outputs)
-            for position, _ in chunk.errors:
+            for position, _ in errors:
                 own.insert(position, None)
             predictions += own
         return predictions
@@ -141,25 +171,23 @@ class Scorer(ABC):
             raise LabelError(f"none of the {total:,} documents has a label{where}")
         return Outcomes(self.description.task, truth, np.concatenate(outputs), total - len(truth))
 
-    def _stream(
-        self, run: Callable[[Batch], np.ndarray], source: Any, reading: dict[str, Any]
-    ) -> Iterator[tuple[Chunk, np.ndarray]]:
-        for chunk in self.read(source, **reading).chunks():
-            batch = self.batcher((chunk,))
-            self.drift.add(len(batch), batch.findings)
-            yield chunk, run(batch)
-
-    def _collect(
-        self, run: Callable[[Batch], np.ndarray], source: Any, reading: dict[str, Any]
-    ) -> np.ndarray:
-        parts = [with_gaps(outputs, chunk) for chunk, outputs in self._stream(run, source, reading)]
+    def _collect(self, run: Run, source: Any, reading: dict[str, Any]) -> np.ndarray:
+        parts = [with_gaps(outputs, skips) for skips, outputs in self.scored(source, run, _Skips.of, reading)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts or [run(self.batcher(()))])
 
 
-def with_gaps(outputs: np.ndarray, chunk: Chunk) -> np.ndarray:
+def _score(batcher: Batcher, run: Run, pick: Callable[[Chunk], T], chunk: Chunk) -> tuple[T, Any, Findings]:
+    batch = batcher((chunk,))
+    parts = list(map(run, bounded_batches(batch)))
+    return pick(chunk), parts[0] if len(parts) == 1 else np.concatenate(parts), batch.findings
+
+
+def _itself(chunk: Chunk) -> Chunk:
+    return chunk
+
+
+def with_gaps(outputs: np.ndarray, chunk: Chunk | _Skips) -> np.ndarray:
     """`outputs` with a row of NaN in the place of each skipped record."""
-    if not chunk.errors:
+    if not (errors := chunk.errors):
         return outputs
-    return np.insert(
-        outputs, [position - at for at, (position, _) in enumerate(chunk.errors)], np.nan, axis=0
-    )
+    return np.insert(outputs, [position - at for at, (position, _) in enumerate(errors)], np.nan, axis=0)

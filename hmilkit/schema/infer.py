@@ -2,21 +2,33 @@
 
 from typing import Any
 
+from hmilkit.distributed.datasets import open_source
+from hmilkit.distributed.engine import Engine
 from hmilkit.errors import ReadError
 from hmilkit.formats.chunk import Chunk
-from hmilkit.formats.reader import read_once
 from hmilkit.schema.schema import Schema
 from hmilkit.tree.columns import Column
 from hmilkit.tree.from_arrow import from_arrow
 from hmilkit.tree.shred import shred
 
 
-def infer_schema(source: Any, **reading: Any) -> Schema:
-    """The schema of any source. `reading` holds the options of `read`."""
-    schema = Schema()
-    for chunk in read_once(source, **reading).chunks():
-        schema.add(column_of(chunk))
+def infer_schema(source: Any, **options: Any) -> Schema:
+    """The schema of any source. The options are those of `read`, and `jobs`, `engine` and `address`."""
+    schema, engine = Schema(), Engine.take(options)
+    for own in engine.map_chunks(_schema_of_chunk, open_source(source, **options)):
+        schema.absorb(own)
     return schema
+
+
+def schema_of(column: Column) -> Schema:
+    """The schema of the documents in a root column."""
+    schema = Schema()
+    schema.add(column)
+    return schema
+
+
+def _schema_of_chunk(chunk: Chunk) -> Schema:
+    return schema_of(column_of(chunk))
 
 
 def column_of(chunk: Chunk) -> Column:

@@ -1,35 +1,31 @@
 """`fit`: from a source and its labels to a trained model."""
 
-import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import torch
 
+from hmilkit.distributed.datasets import open_source
+from hmilkit.distributed.engine import Engine
 from hmilkit.errors import HmilkitError
-from hmilkit.formats.reader import read_once
-from hmilkit.labels.source import Labelling, LabelSource
+from hmilkit.files import FilePath
+from hmilkit.labels.source import Labelling
 from hmilkit.labels.task import REGRESSION
 from hmilkit.leaves.choosing import LeafSpec
-from hmilkit.leaves.suggest import suggest_extractor
 from hmilkit.nn.reflect import AggregationSpec, LayerSpec
-from hmilkit.runtime.scorer import Description
-from hmilkit.training.corpus import gather
+from hmilkit.training.checkpoint import DEFAULT_SECONDS
 from hmilkit.training.devices import chosen_device
-from hmilkit.training.feed import Feed, Window
-from hmilkit.training.leakage import giveaways, paths_to_hide
+from hmilkit.training.gathering import Recipe
 from hmilkit.training.model import Model
-from hmilkit.training.problem import Problem
+from hmilkit.training.preparation import Preparation
 from hmilkit.training.progress import progress_bar
+from hmilkit.training.session import Session
 from hmilkit.training.settings import Facts, check_names, settings_for
-from hmilkit.training.splitting import Splitter
-from hmilkit.training.targets import ClassWeight, Targets
-from hmilkit.tree.paths import FILE, resolve
+from hmilkit.training.targets import ClassWeight
+from hmilkit.training.workspace import Workspace
 
 _READING = ("format", "records", "descriptor", "message", "on_error")
-log = logging.getLogger("hmilkit")
 
 
 def fit(
@@ -57,12 +53,19 @@ def fit(
     seed: int = 0,
     device: str | torch.device | None = None,
     progress: bool = True,
+    output: FilePath | None = None,
+    resume: bool = False,
+    checkpoint_seconds: float = DEFAULT_SECONDS,
+    cache: FilePath | None = None,
+    memory_mb: float | None = None,
     **options: Any,
 ) -> Model:
     """Infer a schema, choose leaves, build a network and train it. The same seed gives the same model.
 
+    Ctrl-C ends the training early, and returns the best model so far with `record["interrupted"]` set.
+
     Args:
-        source: Anything that `read` takes.
+        source: Anything that `read` takes, or a Ray dataset.
         target: The path of the labels, or with `on` their column in the table.
         labels: A label for each document, or a CSV file to join.
         on: The path whose value is the key of the CSV file, or `$file`.
@@ -86,68 +89,45 @@ def fit(
         seed: Decides the split, the first weights and the order of the documents.
         device: A torch device. By default a GPU, if there is one.
         progress: Whether to show progress on standard error.
-        **options: Those of `read`, and settings such as `width`, `members`, `aggregation` and `epochs`.
+        output: Where to save the model. Until then, a checkpoint lies beside it.
+        resume: Continue from that checkpoint, to the same model as an unbroken run.
+        checkpoint_seconds: The least time between checkpoints.
+        cache: A folder that keeps the parsed documents for later runs, and holds the temporary files.
+        memory_mb: Documents that take more than this once parsed are kept on disk. By default 128.
+        **options: Those of `read`; `jobs`, `engine` and `address`, which spread the work over cores or a
+            Ray cluster; and settings such as `width`, `members`, `aggregation` and `epochs`.
     """
     reading = {name: options.pop(name) for name in _READING if name in options}
+    engine = Engine.take(options)
     given = {name: value for name, value in options.items() if value is not None}
     check_names(given)
     if seed < 0 or (validation is not None and (group or time)):
         raise HmilkitError(
             "the seed must not be negative" if seed < 0 else "give validation, group or time, not two"
         )
-    by_sequence = labels is not None and on is None
-    labelling = Labelling(target, on, missing_label, unlabelled)
-    documents, splitter = read_once(source, **reading), Splitter(seed, group, time)
-    corpus = gather(documents, LabelSource(labelling, labels), splitter, sample_weight, task == REGRESSION)
-    if group and group != FILE:
-        resolve(group, list(corpus.schema.nodes), "the group")
-    found = corpus.tally.task(task, f"the target '{target}'" if target else "the list of labels")
-    roles = {
-        "the join key" if on else "the target": on or target,
-        "the group": group,
-        "the weight": sample_weight,
-    }
-    hidden = [
-        paths_to_hide(path, corpus.schema, role) for role, path in roles.items() if isinstance(path, str)
-    ]
-    extractor = suggest_extractor(
-        corpus.schema, drop=drop, leaves=leaves, ordered=ordered, weights=weights, hide=chain(*hidden)
-    )
-    if len(extractor.layout.levels) == 1 and not extractor.groups:
-        raise HmilkitError(
-            f"nothing to learn from: every path is dropped, constant, rare or an identifier\n{extractor}"
-        )
-    targets = Targets(found, list(chain.from_iterable(shard.labels for shard in corpus.shards)), class_weight)
-    feed, own_validation = Feed(corpus.shards, extractor, targets), None
-    if validation is not None:
-        own_labels = LabelSource(labelling, validation_labels if by_sequence else labels)
-        shards = gather(
-            read_once(validation, **reading), own_labels, Splitter(seed), None, task == REGRESSION
-        ).shards
-        own_validation = Window.of(shards, extractor, targets)
-    for path in giveaways(feed.sample, found):
-        log.warning(
-            "'%s' alone all but gives away the target; drop it if it is not known at prediction time", path
-        )
-    description = Description(found, labelling, replace(documents.options, on_error="fail"))
-    problem = Problem(
-        description,
-        extractor,
-        targets,
-        feed,
-        splitter,
-        own_validation,
-        aggregations,
-        layers,
+    if time_budget is not None and (resume or engine.ray):
+        raise HmilkitError("a search with a time budget can neither be resumed nor run on Ray")
+    session, chosen = (
+        Session(None if output is None else Path(output), resume, checkpoint_seconds),
         chosen_device(device),
-        seed,
     )
-    settings = settings_for(Facts.of(feed, found), ({"members": 1} if layers else {}) | given)
-    with progress_bar(progress) as report, torch.random.fork_rng([]), torch.enable_grad():
-        if time_budget is not None:
-            from hmilkit.training.search import search
+    labelling = Labelling(target, on, missing_label, unlabelled)
+    recipe = Recipe(labelling, labels, sample_weight, group, time, numbers_only=task == REGRESSION)
+    with Workspace(engine, cache, memory_mb) as workspace, torch.random.fork_rng([]), torch.enable_grad():
+        preparation = Preparation(workspace, recipe, seed, progress)
+        choices = {"drop": drop, "leaves": leaves, "ordered": ordered, "weights": weights}
+        problem = preparation.problem(open_source(source, **reading), task, class_weight, choices)
+        problem.aggregations, problem.layers, problem.device = aggregations, layers, chosen
+        if validation is not None:
+            preparation.validate_on(problem, open_source(validation, **reading), validation_labels)
+        facts = Facts.of(problem.feed, problem.targets.task)
+        settings = settings_for(facts, ({"members": 1} if layers else {}) | given)
+        with progress_bar(progress) as report:
+            if time_budget is None:
+                run = problem.start(settings, report)
+                session.train(problem, run, workspace, allow_gpu=str(device) != "cpu")
+            else:
+                from hmilkit.training.search import search
 
-            return problem.model_of(search(problem, settings, set(given), time_budget, report))
-        run = problem.start(settings, report)
-        run.train()
-    return problem.model_of(run)
+                run = search(problem, settings, set(given), time_budget, report)
+    return session.finish(problem.model_of(run))

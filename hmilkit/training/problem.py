@@ -21,6 +21,8 @@ from hmilkit.training.splitting import Splitter, held_out
 from hmilkit.training.targets import Targets
 from hmilkit.training.validation import Validation
 
+_CPU = torch.device("cpu")
+
 
 @dataclass
 class Problem:
@@ -31,11 +33,13 @@ class Problem:
     targets: Targets
     feed: Feed
     splitter: Splitter
-    own_validation: Window | None
-    aggregations: Mapping[str, AggregationSpec] | None
-    layers: Mapping[str, LayerSpec] | None
-    device: torch.device
     seed: int
+    own_validation: Window | None = None
+    aggregations: Mapping[str, AggregationSpec] | None = None
+    layers: Mapping[str, LayerSpec] | None = None
+    device: torch.device = _CPU
+    shared_features: np.ndarray | None = None
+    """Which sparse features several documents have. The first run works it out."""
 
     def start(self, settings: Settings, report: Report) -> Run:
         """A run that has not trained yet."""
@@ -44,17 +48,16 @@ class Problem:
         shape = settings.width, settings.members, settings.aggregation, self.aggregations, self.layers
         network = Network(self.extractor, architecture_of(self.extractor, *shape))
         sample.batch.cache.clear()
-        if self.feed.fits_in_memory and not network.leaves_learn:
-            prepared = network.prepare(sample.batch)
-            network.keep_features(
-                document_frequencies(sample.batch, prepared, len(network.table)) > 1, prepared
-            )
+        if not network.leaves_learn:
+            prepared = [network.prepare(sample.batch)] if self.feed.fits_in_memory else []
+            network.keep_features(self._shared_features(network), *prepared)
         network.randomise_table()
         learner = Learner(network, task, self.targets.scaling)
         learner.output_bias.data[:] = torch.from_numpy(np.tile(self.targets.prior, settings.members))
         if self.own_validation is None:
-            bounds = self.splitter.bounds(sample.keys, self.feed.documents, settings.members)
-            validation = Validation(sample, held_out(sample.keys, bounds), task)
+            bounds = self.splitter.bounds(self.feed.keys, self.feed.documents, settings.members)
+            held = self.feed.with_held_out(bounds)
+            validation = Validation(held, held_out(held.keys, bounds), task)
         else:
             bounds = np.zeros((settings.members, 2))
             self.own_validation.batch.cache.clear()
@@ -76,5 +79,15 @@ class Problem:
                 "loss": run.verdict.loss,
                 "documents": len(run.validation),
             }
+        if run.interrupted:
+            record["interrupted"] = True
         run.learner.network.sparse_gradient = False
         return Model(run.learner, replace(self.description, task=task), record)
+
+    def _shared_features(self, network: Network) -> np.ndarray:
+        if self.shared_features is None:
+            counts = np.zeros(len(network.table), np.int64)
+            for window in self.feed:
+                counts += document_frequencies(window.batch, network.prepare(window.batch), len(counts))
+            self.shared_features = counts > 1
+        return self.shared_features

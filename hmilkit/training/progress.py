@@ -13,20 +13,35 @@ _SECONDS_BETWEEN_LINES = 15
 
 
 @contextmanager
-def progress_bar(shown: bool) -> Iterator[Report]:
-    """A bar in a terminal or notebook, and elsewhere a line now and then."""
+def progress_bar(shown: bool, title: str = "training", brief: bool = False) -> Iterator[Report]:
+    """A bar in a terminal or notebook, and elsewhere a line now and then. A share of 0 means unknown.
+
+    A `brief` step leaves nothing behind, unless it takes long.
+    """
     console = Console(stderr=True, quiet=not shown)
-    columns = TextColumn("training"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    columns = TextColumn(title), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     live = shown and (console.is_terminal or console.is_jupyter)
-    with Progress(*columns, TextColumn("{task.description}"), console=console, disable=not live) as bar:
-        task, next_update = bar.add_task("", total=1), 0.0
+    bar = Progress(*columns, TextColumn("{task.description}"), console=console, transient=brief)
+    task = bar.add_task("", total=None)
+    next_update = monotonic() + brief * (1 if live else _SECONDS_BETWEEN_LINES)
 
-        def report(done: float, status: str) -> None:
-            nonlocal next_update
-            if monotonic() >= next_update or done > 1 - 1e-9:
-                next_update = monotonic() + (0.1 if live else _SECONDS_BETWEEN_LINES)
-                bar.update(task, completed=done, description=status)
-                if not live:
-                    console.print(f"training {done:4.0%} {status}", highlight=False)
+    def show(done: float, status: str) -> None:
+        if live:
+            bar.update(task, total=1 if done else None, completed=done, description=status)
+            bar.start()
+        else:
+            console.print(" ".join(filter(None, [title, done and f"{done:4.0%}", status])), highlight=False)
 
+    def report(done: float, status: str) -> None:
+        nonlocal next_update
+        if monotonic() >= next_update:
+            next_update = monotonic() + (0.1 if live else _SECONDS_BETWEEN_LINES)
+            show(done, status)
+
+    try:
         yield report
+        if live and not brief:
+            bar.update(task, completed=1)
+    finally:
+        if live:
+            bar.stop()

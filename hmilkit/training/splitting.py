@@ -28,6 +28,7 @@ _SHARE = 0.1
 _LATEST_SHARE = 0.15
 _MOST_STRATA = 1000
 _GOLDEN = (5**0.5 - 1) / 2
+_SILVER = 2**0.5 - 1
 
 
 class Splitter:
@@ -61,6 +62,10 @@ class Splitter:
             )
         return keys
 
+    def seeded(self, keys: np.ndarray) -> np.ndarray:
+        """The keys for this seed. `keys` gives the same for every seed, so that a cache serves them all."""
+        return keys if self.time else (keys + self.seed % 2**24 * _SILVER % 1) % 1
+
     def bounds(self, keys: np.ndarray, documents: int, members: int) -> np.ndarray:
         """`[members, 2]`: each member holds out the keys from its first bound up to its second.
 
@@ -87,7 +92,7 @@ class Splitter:
 
     def _hashed(self, value: Any) -> float:
         text = to_text(value) or json.dumps(value, default=str, sort_keys=True)
-        return int.from_bytes(blake2b(f"{self.seed}:{text}".encode(), digest_size=6).digest()) / 2**48
+        return int.from_bytes(blake2b(f"0:{text}".encode(), digest_size=6).digest()) / 2**48
 
     def _moment(self, value: Any) -> float:
         moment = to_number(value)

@@ -1,0 +1,1 @@
+"""Spreads work over local processes or a Ray cluster. Ray is imported only when it is asked for."""

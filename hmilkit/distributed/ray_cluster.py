@@ -1,0 +1,59 @@
+"""Joins a Ray cluster, or starts one that neither listens to nor contacts any other host."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import ray
+from ray._private import ray_constants
+from ray._private.node import Node
+
+from hmilkit.display import printable
+from hmilkit.errors import HmilkitError
+
+_PRIVATE = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: take loopback, and look for no route out
+}
+
+
+def connect(address: str | None) -> None:
+    """Use the connection that this process has, or else make one. A local cluster ends with the process."""
+    if ray.is_initialized():
+        return
+    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    if address is None:
+        with loopback_only():
+            ray.init("local", include_dashboard=False, **quiet)
+        return
+    try:
+        if is_loopback(address.rpartition(":")[0]):
+            with loopback_only():
+                ray.init(address, **quiet)
+        else:
+            ray.init(address, **quiet)
+    except (ConnectionError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise HmilkitError(printable(f"cannot join the Ray cluster at {address}: {cause}")) from None
+
+
+@contextmanager
+def loopback_only() -> Iterator[None]:
+    """Nodes that start in this block bind to loopback and report nothing.
+
+    With the dashboard and usage reporting off, Ray still starts the dashboard's process, which asks the
+    metadata addresses of three clouds where it is. No option prevents that, so the process is not started.
+    """
+    with (
+        patch.dict(os.environ, _PRIVATE),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        patch.object(Node, "start_api_server", lambda *_, **__: None),
+    ):
+        yield
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host's name or address means this machine alone."""
+    return host.strip("[]") in ("localhost", "::1") or host.startswith("127.")

@@ -1,0 +1,138 @@
+"""The state of a run between two rounds, in the container of a model file: safetensors and JSON."""
+
+import json
+import logging
+from collections.abc import Callable
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from time import monotonic
+from typing import Any
+from zlib import crc32
+
+import torch
+from safetensors.torch import load, save
+from torch import Tensor
+
+from hmilkit.errors import HmilkitError
+from hmilkit.files import atomic_write, checked, opening
+from hmilkit.training.loop import Run
+from hmilkit.training.validation import Verdict
+
+FORMAT = "hmilkit-checkpoint"
+VERSION = 1
+DEFAULT_SECONDS = 10.0
+_SHARE_OF_TIME = 0.03
+
+State = dict[str, Tensor]
+log = logging.getLogger("hmilkit")
+
+
+def state_of(run: Run) -> State:
+    """All that a run needs to go on. The entry "facts" is JSON."""
+    tensors = {f"learner.{name}": own for name, own in run.learner.state_dict().items()}
+    tensors |= {f"best.{name}": own for name, own in (run.best[1] if run.best else {}).items()}
+    for name, own in run.stepper.state.items():
+        tensors |= {f"stepper.{name}.{at}": each for at, each in enumerate(own)}
+    facts: dict[str, Any] = {"history": run.history, "losses": run.losses}
+    for name, verdict in {"verdict": run.verdict, "best_verdict": run.best and run.best[0]}.items():
+        if verdict:
+            tensors[name] = torch.from_numpy(verdict.losses)
+            facts[name] = {key: value for key, value in vars(verdict).items() if key != "losses"}
+    copies = {name: own.detach().to("cpu", copy=True).contiguous() for name, own in tensors.items()}
+    return copies | {"facts": _as_tensor(facts)}
+
+
+def restore(run: Run, state: State) -> None:
+    """Put a new run where `state_of` found one."""
+
+    def part(prefix: str) -> State:
+        return {name.removeprefix(prefix): own for name, own in state.items() if name.startswith(prefix)}
+
+    facts = _as_json(state["facts"])
+    run.learner.load_state_dict(part("learner."))
+    for name, own in run.stepper.state.items():
+        for at, each in enumerate(own):
+            each.copy_(state[f"stepper.{name}.{at}"])
+    latest, best = (
+        Verdict(losses=state[name].numpy(), **facts[name]) if name in facts else None
+        for name in ("verdict", "best_verdict")
+    )
+    run.verdict, run.best = latest, best and (best, part("best."))
+    run.history, run.losses = facts["history"], facts["losses"]
+    run.has_stepped = bool(run.history or run.losses)
+
+
+class Pacer:
+    """Hands on a run's state when `seconds` have passed, and less often if that would slow the run."""
+
+    def __init__(self, take: Callable[[State], object], seconds: float) -> None:
+        self._take, self._seconds, self._due = take, seconds, monotonic() + seconds
+
+    def __call__(self, run: Run) -> None:
+        if (start := monotonic()) >= self._due:
+            self._take(state_of(run))
+            if self._seconds:
+                self._due = start + max(self._seconds, (monotonic() - start) / _SHARE_OF_TIME)
+
+
+class Checkpoint:
+    """The checkpoint file of one run."""
+
+    def __init__(self, path: Path, run: Run, workers: int) -> None:
+        self.path, self._run, self._workers = path, run, workers
+
+    def write(self, state: State) -> None:
+        """Replace the file, atomically."""
+        manifest = {"format": FORMAT, "version": VERSION, "checksum": _checksum(state)} | self._identity
+        with atomic_write(self.path) as scratch:
+            scratch.write_bytes(save(state | {"manifest": _as_tensor(manifest)}))
+
+    def resume(self) -> None:
+        """Continue from the file, if there is one. Refuses one that another run wrote."""
+        if not self.path.exists():
+            log.warning("there is no checkpoint %s, so training starts from the beginning", self.path)
+            return
+        with opening(self.path, FORMAT):
+            state = load(self.path.read_bytes())
+            manifest = checked(_as_json(state.pop("manifest")), FORMAT, VERSION)
+            if manifest["checksum"] != _checksum(state):
+                raise ValueError("its checksum does not match")
+        if changed := [name for name, own in self._identity.items() if manifest.get(name) != own]:
+            raise HmilkitError(
+                f"cannot resume from {self.path}: it is of a run that differs in its {changed[0]}. "
+                "Repeat that run's command, or start afresh without --resume"
+            )
+        restore(self._run, state)
+        log.warning("resuming in epoch %s", min(len(self._run.history) + 1, self._run.settings.epochs))
+
+    @cached_property
+    def _identity(self) -> dict[str, Any]:
+        run = self._run
+        data = run.feed.checksums, run.validation.window.checksum(), run.bounds.tolist()
+        return {
+            "seed": run.seed,
+            "number of workers": self._workers,
+            "data, or the way it is read": _digest(data, run.learner.network.extractor.choices),
+            "settings": _digest(run.settings, str(run.learner)),
+        }
+
+
+def _digest(*parts: object) -> str:
+    return sha256(ascii(parts).encode()).hexdigest()
+
+
+def _checksum(state: State) -> int:
+    checksum = 0
+    for name in sorted(state):
+        checksum = crc32(state[name].numpy().reshape(-1).data, checksum)
+    return checksum
+
+
+def _as_tensor(content: Any) -> Tensor:
+    text = json.dumps(content, default=lambda number: number.item())
+    return torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
+
+
+def _as_json(tensor: Tensor) -> Any:
+    return json.loads(tensor.numpy().tobytes())

@@ -1,0 +1,89 @@
+"""From a source to a problem: read it, tell the task, choose leaves and extract."""
+
+import logging
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+from hmilkit.errors import HmilkitError
+from hmilkit.formats.reader import Documents
+from hmilkit.leaves.extractor import Extractor
+from hmilkit.leaves.suggest import suggest_extractor
+from hmilkit.runtime.scorer import Description
+from hmilkit.schema.schema import Schema
+from hmilkit.training.corpus import Corpus
+from hmilkit.training.feed import Feed, WindowMaker
+from hmilkit.training.gathering import Recipe
+from hmilkit.training.leakage import giveaways, paths_to_hide
+from hmilkit.training.problem import Problem
+from hmilkit.training.progress import progress_bar
+from hmilkit.training.splitting import Splitter
+from hmilkit.training.targets import ClassWeight, Targets
+from hmilkit.training.workspace import Workspace
+from hmilkit.tree.paths import FILE, resolve
+
+log = logging.getLogger("hmilkit")
+
+
+@dataclass
+class Preparation:
+    """The steps of `fit` before there is a network."""
+
+    workspace: Workspace
+    recipe: Recipe
+    seed: int
+    progress: bool
+
+    def problem(
+        self, documents: Documents, kind: str | None, class_weight: ClassWeight, choices: dict[str, Any]
+    ) -> Problem:
+        """The problem of a source. `choices` holds the options of `suggest_extractor`."""
+        splitter, target = (
+            Splitter(self.seed, self.recipe.group, self.recipe.time),
+            self.recipe.labelling.target,
+        )
+        corpus = self._read(documents, self.recipe)
+        task = corpus.tally.task(kind, f"the target '{target}'" if target else "the list of labels")
+        extractor = self._extractor(corpus.schema, choices)
+        labels, keys = corpus.sample()
+        targets = Targets(task, labels, class_weight)
+        with progress_bar(self.progress, "extracting", brief=True) as report:
+            maker = WindowMaker(extractor.layout, targets, splitter)
+            feed = Feed.of(corpus, keys, maker, self.workspace, lambda done: report(done, ""))
+        self.workspace.discard(corpus)
+        for path in giveaways(feed.sample, task):
+            log.warning(
+                "'%s' alone all but gives away the target; drop it if it is not known at prediction time",
+                path,
+            )
+        description = Description(task, self.recipe.labelling, corpus.reading)
+        return Problem(description, extractor, targets, feed, splitter, self.seed)
+
+    def validate_on(self, problem: Problem, documents: Documents, labels: Any) -> None:
+        """Give the problem a source to validate on, or a sample of it if it does not fit in memory."""
+        labels = labels if self.recipe.labels_by_position else self.recipe.labels
+        corpus = self._read(documents, replace(self.recipe, labels=labels, sample_weight=None))
+        maker = WindowMaker(problem.extractor.layout, problem.targets, problem.splitter)
+        problem.own_validation = maker.sample(corpus, self.workspace.window_bytes)
+        self.workspace.discard(corpus)
+
+    def _read(self, documents: Documents, recipe: Recipe) -> Corpus:
+        with progress_bar(self.progress, "reading", brief=True) as report:
+            return self.workspace.corpus(documents, recipe, lambda count: report(0, f"{count:,} documents"))
+
+    def _extractor(self, schema: Schema, choices: dict[str, Any]) -> Extractor:
+        group, on = self.recipe.group, self.recipe.labelling.on
+        if group and group != FILE:
+            resolve(group, list(schema.nodes), "the group")
+        roles = {
+            "the join key" if on else "the target": on or self.recipe.labelling.target,
+            "the group": group,
+            "the weight": self.recipe.sample_weight,
+        }
+        hidden = [paths_to_hide(path, schema, role) for role, path in roles.items() if isinstance(path, str)]
+        extractor = suggest_extractor(schema, hide=chain(*hidden), **choices)
+        if len(extractor.layout.levels) == 1 and not extractor.groups:
+            raise HmilkitError(
+                f"nothing to learn from: every path is dropped, constant, rare or an identifier\n{extractor}"
+            )
+        return extractor
