@@ -13,16 +13,23 @@ from torch import Tensor, nn
 from hmilkit.errors import ExportError, require_extra
 from hmilkit.export import probes
 from hmilkit.files import FilePath, atomic_write, check_writable
+from hmilkit.formats.collector import uncollected
 from hmilkit.formats.contract import ReadOptions
 from hmilkit.labels.source import Labelling
 from hmilkit.labels.task import CLASSIFICATION, RAW, Task
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.nn.network import Network
 from hmilkit.nn.prepared import as_tensors
-from hmilkit.runtime.predictor import FORMAT, MANIFEST_KEY, VERSION
+from hmilkit.runtime.checksum import with_checksum
+from hmilkit.runtime.predictor import FORMAT, MANIFEST_KEY, VERSION, default_options
 from hmilkit.runtime.scorer import Description
 
 TOLERANCE = 1e-4
+"""The largest gap to torch that is accepted. Where outputs exceed 1, it is relative to the largest."""
+
+_LONG_SUMS = 10
+"""Adding 20,000 float32 numbers in another order can move their sum by more than the tolerance."""
+
 _CPU = torch.device("cpu")
 
 
@@ -34,7 +41,7 @@ def export_onnx(
     With `classes`, its outputs are logits and the file gives their probabilities.
     """
     task = Task(RAW) if classes is None else Task(CLASSIFICATION, np.asarray(classes, object).tolist())
-    module = module if classes is None else nn.Sequential(module, nn.Softmax(1))
+    module = module if classes is None else nn.Sequential(module, _Probabilities(len(classes)))
     description = Description(task, Labelling(), ReadOptions())
     write_onnx(module, extractor, description, [task.output_name], path)
 
@@ -55,16 +62,27 @@ def write_onnx(
     traced = _Outputs(module if on_cpu else copy.deepcopy(module).cpu(), len(outputs))
     modes = {each: each.training for each in traced.modules()}
     try:
-        model = _trace(traced.eval(), extractor, outputs)
+        model = uncollected(_trace, traced.eval(), extractor, outputs)
         manifest = {"format": FORMAT, "version": VERSION, "outputs": outputs, "layout": layout.to_json()}
         model.metadata_props.add(key=MANIFEST_KEY, value=json.dumps(manifest | description.to_json()))
-        content = model.SerializeToString()
+        content = with_checksum(model.SerializeToString())
         _check_parity(content, traced, extractor, outputs)
     finally:
         for each, training in modes.items():
             each.training = training
     with atomic_write(path) as scratch:
         scratch.write_bytes(content)
+
+
+class _Probabilities(nn.Module):
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.classes = classes
+
+    def forward(self, logits: Tensor) -> Tensor:
+        if logits.shape[-1] != self.classes:
+            raise ExportError(f"the module gives {logits.shape[-1]} outputs for {self.classes} classes")
+        return logits.softmax(1)
 
 
 class _Outputs(nn.Module):
@@ -82,8 +100,9 @@ def _trace(module: nn.Module, extractor: Extractor, outputs: list[str]) -> Any:
     from hmilkit.export.tracing import to_onnx
 
     tensors = as_tensors(probes.example(extractor.layout), _CPU)
+    outermost = {f"level{level}.offsets" for level in extractor.layout.child_levels[0]}
     try:
-        return to_onnx(module, tensors, {name: f"{name}.rows" for name in tensors}, outputs)
+        return to_onnx(module, tensors, {name: f"{name}.rows" for name in tensors}, outputs, outermost)
     except ModuleExportError as error:
         for name, network in module.named_modules():
             if isinstance(network, Network) and error.module.startswith(f"{name}."):
@@ -93,10 +112,8 @@ def _trace(module: nn.Module, extractor: Extractor, outputs: list[str]) -> Any:
 
 
 def _check_parity(content: bytes, module: nn.Module, extractor: Extractor, outputs: list[str]) -> None:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
     try:
-        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(content, default_options(), ["CPUExecutionProvider"])
     except Exception as error:
         raise ExportError(f"onnxruntime cannot load the exported graph: {error}") from error
     for shape, arrays in probes.awkward_shapes(extractor.layout).items():
@@ -109,8 +126,9 @@ def _check_parity(content: bytes, module: nn.Module, extractor: Extractor, outpu
         for name, wanted, got in zip(outputs, expected, actual, strict=True):
             if got.shape != wanted.shape or len(got) != len(arrays["level0.cells"]):
                 raise ExportError(f"on a batch with {shape}, '{name}' has the shape {list(got.shape)}")
-            # Sums over the huge bag round differently in float32, and so can anything computed from them.
-            allowed = TOLERANCE * (100 if "huge" in shape else 10) * max(1, np.abs(wanted).max(initial=0))
+            if not np.isfinite(wanted).all():
+                raise ExportError(f"on a batch with {shape}, '{name}' is not finite, in torch too")
+            allowed = TOLERANCE * np.abs(wanted).max(initial=1) * (_LONG_SUMS if shape == probes.HUGE else 1)
             if not (gap := np.abs(got - wanted).max(initial=0)) <= allowed:
                 raise ExportError(
                     f"on a batch with {shape}, '{name}' differs from torch by {gap:.2g}; a layer may "

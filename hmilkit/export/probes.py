@@ -9,6 +9,8 @@ from hmilkit.extraction.value_tables import Arrays, ValueTables
 from hmilkit.inputs.contract import Input
 from hmilkit.tree.columns import offsets_of
 
+HUGE = "one huge bag"
+
 _HUGE_BAG = 20_000
 _TEXTS = ["", "a", "Two words", "żółć 緑茶", "https://example.org/a/b?c=1", "80:5e", "many words " * 40]
 _NUMBERS = [0.0, 1.0, -3.5, 0.02, 17.0, 443.0, 25_000.0, 1.9e9]
@@ -24,10 +26,12 @@ def awkward_shapes(layout: Layout) -> dict[str, Arrays]:
     return {
         "many documents": _generated(layout, 61, lambda bags: np.arange(bags) * 7 % 11),
         "one document": _generated(layout, 1, lambda bags: np.ones(bags, np.int64), distinct=1),
+        "one full document": _generated(layout, 1, lambda bags: 3 + np.arange(bags) % 4),
+        "one empty document": _generated(layout, 1, lambda bags: np.zeros(bags, np.int64), distinct=0),
         "no documents": _generated(layout, 0, lambda bags: np.zeros(bags, np.int64), distinct=0),
         "all bags empty": _generated(layout, 3, lambda bags: np.zeros(bags, np.int64)),
         "all fields missing": _generated(layout, 4, lambda bags: np.full(bags, 2), distinct=0),
-        "one huge bag": _generated(layout, 3, lambda bags: np.where(np.arange(bags) == 1, _HUGE_BAG, 1)),
+        HUGE: _generated(layout, 3, lambda bags: np.where(np.arange(bags) == 1, _HUGE_BAG, 1)),
     }
 
 

@@ -11,6 +11,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from hmilkit.errors import ExportError
 from hmilkit.export.lowering import with_inner_nodes
+from hmilkit.export.shortcuts import operand, rank
 
 _REMEDY = "pool with hmilkit's segment ops instead"
 _REARRANGEMENTS = {"Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"}
@@ -81,7 +82,7 @@ def module_of(node: torch.fx.Node) -> str:
 
 def _races(node: ir.Node) -> bool:
     return node.op_type == "ScatterND" and (
-        node.attributes.get_string("reduction", "none") != "none" or not _rows_differ(_input(node, 1))
+        node.attributes.get_string("reduction", "none") != "none" or not _rows_differ(operand(node, 1))
     )
 
 
@@ -97,7 +98,7 @@ def _rows_differ(indices: ir.Value) -> bool:
         return bool(one_sign) and len(np.unique(rows, axis=0)) == len(rows)
     node = indices.producer()
     if node is not None and node.op_type == "Transpose":
-        source = _input(node, 0).producer()
+        source = operand(node, 0).producer()
         if source is not None and source.op_type == "NonZero":
             return True
     return _elements_differ(indices)
@@ -108,17 +109,7 @@ def _elements_differ(indices: ir.Value) -> bool:
     if node is None:
         return False
     if node.op_type == "NonZero":
-        return _rank(_input(node, 0)) == 1
-    if node.op_type in _REARRANGEMENTS or (node.op_type == "Gather" and _rank(_input(node, 1)) == 0):
-        return _elements_differ(_input(node, 0))
+        return rank(operand(node, 0)) == 1
+    if node.op_type in _REARRANGEMENTS or (node.op_type == "Gather" and rank(operand(node, 1)) == 0):
+        return _elements_differ(operand(node, 0))
     return node.op_type == "Range"
-
-
-def _rank(value: ir.Value) -> int | None:
-    return None if value.shape is None else value.shape.rank()
-
-
-def _input(node: ir.Node, position: int) -> ir.Value:
-    value = node.inputs[position]
-    assert value is not None
-    return value

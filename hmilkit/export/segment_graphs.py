@@ -6,16 +6,20 @@ infinity away from other bags (its own sum may be NaN where torch's is infinite)
 
 A small batch is one tile, in few nodes. A large one is sorted by length, so that little is padding,
 and cut into *groups* of bags; a group is read one *window* of items, and so one tile, at a time.
+The outermost bags of a lone document need no tiles at all.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 TILE_FLOATS = 2**19
 """The size of a tile: large enough to hide the cost of its nodes, small enough to stay in cache."""
 
 MOST_GROUPS = 256
 """Groups grow with the batch to keep near this number, since collecting them takes quadratic time."""
+
+LONE_ITEMS = 1024
+"""The most items that are added up one by one; longer float32 sums drift."""
 
 _MERGING = {"sum": {"merge": "Add", "neutral": "0"}, "max": {"merge": "Max", "neutral": "-inf"}}
 
@@ -41,17 +45,76 @@ class Reduction:
     width: int
     x: str
     weights: str | None = None
+    finite: bool = False
+    """Whether the operands are known to be finite, so that padding with weight 0 adds nothing."""
 
 
-def pooling(operands: Sequence[str], reductions: Sequence[Reduction]) -> str:
-    """A graph from `items`, `offsets` and `operands` to one `[bags, width]` result per reduction."""
-    width = sum({reduction.x: reduction.width for reduction in reductions}.values())
+@dataclass
+class Pooling:
+    """Reductions over the same bags."""
+
+    operands: list[str] = field(default_factory=list)
+    reductions: list[Reduction] = field(default_factory=list)
+    steps: list[tuple[str, str | None, bool]] = field(default_factory=list)
+    """From items to rows of `x`: an op, its operand, and whether that has an entry for each bag."""
+
+    @property
+    def tile_rows(self) -> int:
+        """How many items fill a tile."""
+        return TILE_FLOATS // max(sum({each.x: each.width for each in self.reductions}.values()), 32) + 1
+
+
+def lone_bags(poolings: Sequence[Pooling]) -> str:
+    """An If that computes poolings of one small bag each, and leaves other cases to an empty else branch.
+
+    Its inputs are `offsets`, and for pooling `p` the `items{p}` and each operand with `p{p}` before its name.
+    """
+    inputs, counts, lines, results = ["offsets"], ["total = Size(offsets)"], [], []
+    tile_rows = min(LONE_ITEMS, *(each.tile_rows for each in poolings))
+    for p, each in enumerate(poolings):
+        inputs += [f"items{p}", *(f"p{p}{name}" for name in each.operands)]
+        counts += [f"count{p} = Size(items{p})", f"load{p} = Add(count{p}, load{p - 1 if p else ''})"]
+        for x in dict.fromkeys(reduction.x for reduction in each.reductions):
+            lines.append(f"p{p}{x}_rows = Gather(p{p}{x}, items{p})")
+        for reduction in each.reductions:
+            result, rows = f"lone{len(results)}", f"p{p}{reduction.x}_rows"
+            results.append(f"float[?, {reduction.width}] {result}")
+            if reduction.weights:
+                lines.append(f"{result}_weights = Unsqueeze(p{p}{reduction.weights}, at_1)")
+                lines.append(f"{result}_rows = Mul({rows}, {result}_weights)")
+                rows = f"{result}_rows"
+            if reduction.kind == "sum":
+                lines.append(f"{result} = ReduceSum({rows}, at_0)")
+                continue
+            lines.append(f"{result}_top = ReduceMax({rows}, at_0)")
+            lines.append(f"{result}_filled = Cast <to = 9> (count{p})")
+            lines.append(f"{result} = Where({result}_filled, {result}_top, nothing)")
+    counts.insert(1, "load = Mul(total, tile_rows)")  # two offsets and less than a tile of items: under three
+    pooled, newline = ", ".join(f"pooled{i}" for i in range(len(results))), "\n"
+    return f"""lone_bags ({", ".join(inputs)}) => ({pooled}) <
+        float nothing = {{0}}, int64[1] at_0 = {{0}}, int64[1] at_1 = {{1}},
+        int64 tile_rows = {{{tile_rows}}}, int64 limit = {{{3 * tile_rows}}}, int64 two = {{2}}
+    > {{
+        {newline.join(counts)}
+        small = Less(load{len(poolings) - 1}, limit)
+        one_bag = Equal(total, two)
+        lone = And(small, one_bag)
+        {pooled} = If(lone) <
+            then_branch = one_bag_each () => ({", ".join(results)}) {{ {newline.join(lines)} }},
+            else_branch = any_bags () => () {{}}
+        >
+    }}"""
+
+
+def pooling(plan: Pooling) -> str:
+    """A graph from `items`, `offsets` and the operands to one `[bags, width]` result per reduction."""
+    reductions = plan.reductions
     results = _commas("pooled{i}", reductions)
-    return f"""pooling (items, offsets, {", ".join(operands)}) => ({results}) <
+    return f"""pooling (items, offsets, {", ".join(plan.operands)}) => ({results}) <
         int64 zero = {{0}}, int64 one = {{1}}, float nothing = {{0}}, bool started = {{1}},
         int64[1] at_0 = {{0}}, int64[1] at_1 = {{1}}, int64[1] at_last = {{-1}},
         int64[1] at_end = {{{2**63 - 1}}},
-        int64 tile_rows = {{{TILE_FLOATS // max(width, 32) + 1}}}, int64 most_groups = {{{MOST_GROUPS}}},
+        int64 tile_rows = {{{plan.tile_rows}}}, int64 most_groups = {{{MOST_GROUPS}}},
         {_commas("float[1, 1] neutral{i} = {{{neutral}}}", reductions)},
         {_commas("float[1, {width}] zeros{i} = {{{zeros}}}", reductions)}
     > {{
@@ -64,21 +127,25 @@ def pooling(operands: Sequence[str], reductions: Sequence[Reduction]) -> str:
         bags = Size(lengths)
         padded = Mul(bags, longest)
         fits = Less(padded, tile_rows)
-        {results} = If(fits) <then_branch = {_one_tile(reductions)}, else_branch = {_many_tiles(reductions)}>
+        {results} = If(fits) <then_branch = {_one_tile(plan)}, else_branch = {_many_tiles(plan)}>
     }}"""
 
 
-def _one_tile(reductions: Sequence[Reduction]) -> str:
+def _one_tile(plan: Pooling) -> str:
+    reductions = plan.reductions
+    nodes = f"steps = Range(zero, longest, one)\n{_tile(plan, 'starts', 'lasts', large=False)}"
+    if all(reduction.finite and reduction.kind == "sum" for reduction in reductions):
+        return f"one_tile () => ({_commas('float[?, {width}] part{i}', reductions)}) {{ {nodes} }}"
     return f"""one_tile () => ({_commas("float[?, {width}] small{i}", reductions)}) {{
-        steps = Range(zero, longest, one)
-        {_tile(reductions, "starts", "lasts", large=False)}
+        {nodes}
         filled = Cast <to = 9> (lengths)
         {_lines("small{i} = Where(filled, part{i}, nothing)", reductions)}
     }}"""
 
 
-def _many_tiles(reductions: Sequence[Reduction]) -> str:
+def _many_tiles(plan: Pooling) -> str:
     """Stack a row of zeros and the results of the filled bags, longest first; then undo the sort."""
+    reductions = plan.reductions
     return f"""many_tiles () => ({_commas("float[?, {width}] large{i}", reductions)}) {{
         count = Size(items)
         share = Div(count, most_groups)
@@ -90,7 +157,7 @@ def _many_tiles(reductions: Sequence[Reduction]) -> str:
         sorted_lengths, order = TopK(flat_lengths, filled_shape)
         {_lines("head{i} = SequenceConstruct(zeros{i})", reductions)}
         done, {_commas("groups{i}", reductions)} = Loop("", started, zero, {_commas("head{i}", reductions)}) <
-            body = {_group(reductions)}
+            body = {_group(plan)}
         >
         height = Add(filled_bags, one)
         ranks = Range(one, height, one)
@@ -100,8 +167,9 @@ def _many_tiles(reductions: Sequence[Reduction]) -> str:
     }}"""
 
 
-def _group(reductions: Sequence[Reduction]) -> str:
+def _group(plan: Pooling) -> str:
     """Take as many of the next bags as pad to `group_rows`, and at least one."""
+    reductions = plan.reductions
     return f"""group (
         int64 turn, bool running, int64 first, {_commas("seq(float[?, ?]) before{i}", reductions)}
     ) => (bool more, int64 next, {_commas("seq(float[?, ?]) after{i}", reductions)}) {{
@@ -119,25 +187,27 @@ def _group(reductions: Sequence[Reduction]) -> str:
         window = Max(narrow, one)
         reached, {_commas("total{i}", reductions)} = Loop(
             "", running, zero, {_commas("neutral{i}", reductions)}
-        ) <body = {_window(reductions)}>
+        ) <body = {_window(plan)}>
         {_lines("after{i} = SequenceInsert(before{i}, total{i})", reductions)}
     }}"""
 
 
-def _window(reductions: Sequence[Reduction]) -> str:
+def _window(plan: Pooling) -> str:
+    reductions = plan.reductions
     return f"""window (int64 pass, bool passing, int64 left, {_commas("float[?, ?] so_far{i}", reductions)})
     => (bool unfinished, int64 right, {_commas("float[?, ?] merged{i}", reductions)}) {{
         reach = Add(left, window)
         right = Min(reach, length)
         unfinished = Less(right, length)
         steps = Range(left, right, one)
-        {_tile(reductions, "group_starts", "group_lasts", large=True)}
+        {_tile(plan, "group_starts", "group_lasts", large=True)}
         {_lines("merged{i} = {merge}(so_far{i}, part{i})", reductions)}
     }}"""
 
 
-def _tile(reductions: Sequence[Reduction], starts: str, lasts: str, large: bool) -> str:
+def _tile(plan: Pooling, starts: str, lasts: str, large: bool) -> str:
     """Nodes that reduce the items number `steps` of each bag to `part0`, `part1` and so on."""
+    reductions = plan.reductions
     lines = [
         f"unclipped = Add({starts}, steps)",
         f"positions = Min(unclipped, {lasts})",
@@ -149,7 +219,11 @@ def _tile(reductions: Sequence[Reduction], starts: str, lasts: str, large: bool)
         lines += ["tile_shape = Shape(positions)", "flat_positions = Reshape(positions, at_last)"]
         pick = "{0}_flat = GatherElements({0}, flat_positions)\n{0}_tile = Reshape({0}_flat, tile_shape)"
     lines += map(pick.format, dict.fromkeys(["items", *(r.weights for r in reductions if r.weights)]))
-    lines += [f"{x}_tile = Gather({x}, items_tile)" for x in dict.fromkeys(r.x for r in reductions)]
+    rows = "items_tile"
+    for i, step in enumerate(plan.steps):
+        lines.append(_step(f"rows{i}", rows, *step, large))
+        rows = f"rows{i}"
+    lines += [f"{x}_tile = Gather({x}, {rows})" for x in dict.fromkeys(r.x for r in reductions)]
     for i, reduction in enumerate(reductions):
         if reduction.kind == "max":
             lines.append(f"part{i} = ReduceMax <keepdims = 0> ({reduction.x}_tile, at_1)")
@@ -164,6 +238,23 @@ def _tile(reductions: Sequence[Reduction], starts: str, lasts: str, large: bool)
             f"part{i} = Squeeze(product{i}, at_1)",
         ]
     return "\n".join(lines)
+
+
+def _step(result: str, tile: str, op: str, operand: str | None, by_bag: bool, large: bool) -> str:
+    if op == "Cast":
+        return f"{result} = Cast <to = 7> ({tile})"
+    if op == "Gather" and large:
+        return f"""{result}_ids = Reshape({tile}, at_last)
+            {result}_flat = GatherElements({operand}, {result}_ids)
+            {result} = Reshape({result}_flat, tile_shape)"""
+    if op == "Gather":
+        return f"{result} = Gather({operand}, {tile})"
+    if not by_bag:
+        return f"{result} = {op}({tile}, {operand})"
+    chosen = f"{result}_own = Gather({operand}, members)" if large else ""
+    return f"""{chosen}
+        {result}_column = Unsqueeze({f"{result}_own" if large else operand}, at_1)
+        {result} = {op}({tile}, {result}_column)"""
 
 
 def _lines(template: str, reductions: Sequence[Reduction], separator: str = "\n") -> str:

@@ -5,7 +5,7 @@ import io
 import logging
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import onnx
 import onnx_ir as ir
@@ -15,6 +15,8 @@ from onnx_ir.passes import common as passes
 from torch._dynamo import config as dynamo_config
 from torch.fx.experimental import _config as shape_config
 
+from hmilkit.errors import ExportError
+from hmilkit.export.divisible import name_divisible_poolings
 from hmilkit.export.lowering import lower_segment_ops, repeat_interleave
 from hmilkit.export.races import (
     ModuleExportError,
@@ -23,6 +25,7 @@ from hmilkit.export.races import (
     refuse_races,
     refusing_frozen_sizes,
 )
+from hmilkit.export.shortcuts import speed_up_scalar_gathers, take_shortcuts
 
 OPSET = 18
 IR_VERSION = 8
@@ -33,23 +36,30 @@ def to_onnx(
     inputs: dict[str, torch.Tensor],
     dynamic_axes: dict[str, str],
     output_names: list[str],
+    outermost: Container[str] = (),
 ) -> onnx.ModelProto:
     """Trace `module(inputs)`, which returns a tuple, in the mode (train or eval) that it is in.
 
     `dynamic_axes` names the first axis of the inputs where it varies; their examples need at least two
-    rows. Every input becomes a graph input of the same name. Raises `ModuleExportError`.
+    rows. Every input becomes a graph input of the same name. `outermost` names the offsets that have a
+    bag for each document. Raises `ModuleExportError`.
     """
     # On symbolic shapes, the fake tensor cache costs more time than it saves.
     with _quiet(), dynamo_config.patch(fake_tensor_cache_enabled=False):
         try:
             model = _translate(_capture(module, inputs, dynamic_axes))
-        except ModuleExportError:
+        except ExportError:
             raise
         except Exception as error:
             raise _explain(error, module) from error
         _simplify(model)
         refuse_races(model)
-        lower_segment_ops(model)
+        take_shortcuts(model)
+        _share_equal_values(model)
+        named = dict(zip(inputs, model.graph.inputs, strict=True))
+        name_divisible_poolings(model.graph, named)
+        lower_segment_ops(model, {value for name, value in named.items() if name in outermost})
+        speed_up_scalar_gathers(model)
         _tidy(model)
         _name_interface(model, [*inputs, *output_names], dynamic_axes)
     model.ir_version = IR_VERSION

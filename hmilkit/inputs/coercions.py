@@ -23,11 +23,13 @@ def looks_numeric(value: Any) -> bool:
 
 
 def parse_number(text: str) -> int | float | None:
-    """The number that decimal text spells. Integers stay exact."""
+    """The finite number that decimal text spells. Integers stay exact."""
     match = _NUMBER.fullmatch(text)
     if match is None or not (match[1] or len(match[2] or "") > 1):
         return None
-    return float(text) if match[2] or match[3] else int(text)
+    if not (match[2] or match[3]):
+        return int(text)
+    return number if isfinite(number := float(text)) else None
 
 
 def to_number(value: Any) -> float | None:

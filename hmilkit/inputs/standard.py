@@ -94,7 +94,7 @@ class CategoryInput(_Capturing):
         """Ids by text, and by number for the entries that spell one."""
         ids: dict[Any, int] = {text: position for position, text in enumerate(self.vocabulary, 1)}
         for position, text in enumerate(self.vocabulary, 1):
-            if text[:1] in "0123456789+-. " and (number := parse_number(text)) is not None:
+            if text[:1] in "0123456789+-. \t\r\n" and (number := parse_number(text)) is not None:
                 ids.setdefault(number_key(number), position)
         if set(self.vocabulary) <= {"true", "false"}:
             ids |= {int(text == "true"): ids[text] for text in self.vocabulary}

@@ -1,8 +1,9 @@
 """Predictions from one ONNX file."""
 
 import json
-import os
 from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.batcher import Batcher
 from hmilkit.extraction.layout import Layout
 from hmilkit.files import FilePath, checked, opening
+from hmilkit.runtime.checksum import verify_checksum
+from hmilkit.runtime.opened_graph import opened
+from hmilkit.runtime.pieces import Opened, is_huge, run_in_pieces
 from hmilkit.runtime.scorer import Description, Scorer
 
 MANIFEST_KEY = "hmilkit"
@@ -28,7 +32,7 @@ class Predictor(Scorer):
         path: The ONNX file.
         threads: How many threads one prediction may use. By default onnxruntime decides.
         providers: onnxruntime's execution providers, each a name or a pair of name and options.
-        options: onnxruntime's session options.
+        options: onnxruntime's session options, in place of `default_options()`.
     """
 
     def __init__(
@@ -39,22 +43,50 @@ class Predictor(Scorer):
         providers: Sequence[Any] = ("CPUExecutionProvider",),
         options: onnxruntime.SessionOptions | None = None,
     ) -> None:
-        options = options or onnxruntime.SessionOptions()
+        _check_settings(threads, providers)
+        options = options or default_options()
         if threads is not None:
             options.intra_op_num_threads = threads
         with opening(path, FORMAT):
-            self.session = onnxruntime.InferenceSession(os.fspath(path), options, list(providers))
-            metadata = self.session.get_modelmeta().custom_metadata_map
-            if MANIFEST_KEY not in metadata:
-                raise ValueError("it has no hmilkit manifest")
-            self.manifest = checked(json.loads(metadata[MANIFEST_KEY]), FORMAT, VERSION)
-            super().__init__(
-                Batcher(Layout.from_json(self.manifest["layout"])), Description.from_json(self.manifest)
-            )
-        self._output = [self.description.task.output_name]
+            content = Path(path).read_bytes()
+            verify_checksum(content)
+            self._open(content, providers, options)
+
+    def _open(self, content: bytes, providers: Sequence[Any], options: onnxruntime.SessionOptions) -> None:
+        self._content, self._providers, self._options = content, list(providers), options
+        self.session = self._session_of(content)
+        metadata = self.session.get_modelmeta().custom_metadata_map
+        if MANIFEST_KEY not in metadata:
+            raise ValueError("it has no hmilkit manifest")
+        self.manifest = checked(json.loads(metadata[MANIFEST_KEY]), FORMAT, VERSION)
+        layout = Layout.from_json(self.manifest["layout"])
+        super().__init__(Batcher(layout), Description.from_json(self.manifest))
+        self._output = self.description.task.output_name
+
+    def _session_of(self, content: bytes) -> onnxruntime.InferenceSession:
+        return onnxruntime.InferenceSession(content, self._options, self._providers, enable_fallback=False)
+
+    @cached_property
+    def _opened(self) -> Opened:
+        content, pooled = opened(self._content)
+        return self._session_of(content), pooled
+
+    def _run(self, batch: Batch, output: str) -> np.ndarray:
+        if is_huge(arrays := batch.arrays):
+            return run_in_pieces(batch, output, self.session, lambda: self._opened)
+        return self.session.run([output], arrays)[0]
+
+    def __getstate__(self) -> tuple[bytes, list[Any]]:
+        return self._content, self._providers
+
+    def __setstate__(self, state: tuple[bytes, list[Any]]) -> None:
+        """A copy for a worker, perhaps on another machine, has one thread and counts its own drift."""
+        options = default_options()
+        options.intra_op_num_threads = 1
+        self._open(*state, options)
 
     def run(self, batch: Batch) -> np.ndarray:
-        return self.session.run(self._output, batch.arrays)[0]
+        return self._run(batch, self._output)
 
     def embed(self, source: Any, **reading: Any) -> np.ndarray:
         """`[documents, width]` vectors, if the model was exported with `embedding=True`."""
@@ -64,4 +96,24 @@ class Predictor(Scorer):
         """The vectors of a batch's documents."""
         if EMBEDDING not in self.manifest["outputs"]:
             raise HmilkitError("this file has no embedding output: export it with --embedding")
-        return self.session.run([EMBEDDING], batch.arrays)[0]
+        return self._run(batch, EMBEDDING)
+
+
+def default_options() -> onnxruntime.SessionOptions:
+    """The session options that `Predictor` uses unless it is given others."""
+    options = onnxruntime.SessionOptions()
+    options.enable_mem_pattern = False  # it keeps a plan for each set of shapes, and few of ours repeat
+    options.enable_cpu_mem_arena = False  # it would keep the memory of the largest batch for good
+    # Further fusions double the time that a large graph takes to load, and make no run faster.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.log_severity_level = 4  # errors are raised too
+    return options
+
+
+def _check_settings(threads: int | None, providers: Sequence[Any]) -> None:
+    if threads is not None and not (isinstance(threads, int) and threads >= 1):
+        raise HmilkitError(f"threads must be a whole number from 1, not {threads!r}")
+    available = onnxruntime.get_available_providers()
+    for name in (each if isinstance(each, str) else each[0] for each in providers):
+        if name not in available:
+            raise HmilkitError(f"this onnxruntime has no provider {name!r}; it has {', '.join(available)}")
