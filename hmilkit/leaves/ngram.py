@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from hashlib import sha256
-from math import isqrt
+from math import ceil, log2
 from typing import TYPE_CHECKING, Any, Self
 
 from hmilkit.inputs.coercions import looks_numeric
@@ -35,7 +35,7 @@ class NgramLeaf(Leaf):
     name = "ngram"
     sparse = True
     per_path = ("buckets",)
-    buckets: int = 2053
+    buckets: int = 2048
     words: bool = True
     trigrams: bool = True
 
@@ -57,8 +57,8 @@ class NgramLeaf(Leaf):
         settings: dict[str, Any] = {"trigrams": unspaced or words < 1.5} | options
         distinct = len(values.distinct) + values.total - int(values.counts.sum())
         tokens = distinct * (values.mean_bytes if settings["trigrams"] else max(words, values.mean_bytes / 8))
-        buckets = min(MOST_BUCKETS, 64 + 4 * tokens, 64 * tokens**0.55 + 64)
-        settings.setdefault("buckets", _prime_below(int(buckets)))
+        buckets = min(MOST_BUCKETS, 64 + 4 * tokens, 48 * tokens**0.55 + 64)
+        settings.setdefault("buckets", 2 ** ceil(log2(buckets)))
         return cls(**settings)
 
     def inputs(self) -> list[Input]:
@@ -77,12 +77,12 @@ def words(text: Text) -> Sparse:
     import torch
 
     codes = torch.tensor(_LETTER_CODES, dtype=torch.int32, device=text.bytes.device)
-    letters = codes.index_select(0, text.bytes.int())
+    letters = codes.gather(0, text.bytes.long())
     before, two_before = _shifted(letters, 1), _shifted(letters, 2)
     ends = (before > 0) & (letters == 0)
     running = (letters * (before * (before + two_before) + 1)).cumsum(0, dtype=torch.int32)  # may wrap around
-    totals = running.index_select(0, ends.nonzero()[:, 0])
-    offsets = torch.nn.functional.pad(ends.cumsum(0, dtype=torch.int32), (1, 0)).index_select(0, text.offsets)
+    totals = running.gather(0, ends.nonzero()[:, 0])
+    offsets = torch.nn.functional.pad(ends.cumsum(0, dtype=torch.int32), (1, 0)).gather(0, text.offsets)
     return _at_unit_length(totals - _shifted(totals, 1), offsets.long())
 
 
@@ -91,7 +91,7 @@ def trigrams(text: Text) -> Sparse:
     byte = text.bytes.int()
     before = _shifted(byte, 1)
     return _at_unit_length(
-        byte + before * 256 + _shifted(byte, 2) * before.clamp(max=1) * 65536, text.offsets
+        byte * 24_593 + before * 1543 + _shifted(byte, 2) * before.clamp(max=1) * 40_151, text.offsets
     )
 
 
@@ -107,7 +107,3 @@ def _at_unit_length(ids: "Tensor", offsets: "Tensor") -> Sparse:
 
 def _words_per_value(values: Values) -> float:
     return sum(weight * len(_WORD.findall(str(value))) for value, weight in values.sample)
-
-
-def _prime_below(limit: int) -> int:
-    return next(n for n in range(limit, 1, -1) if all(n % factor for factor in range(2, isqrt(n) + 1)))

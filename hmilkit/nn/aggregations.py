@@ -8,6 +8,7 @@ from hmilkit.nn.bags import Bags
 from hmilkit.nn.contract import Aggregation
 
 _TINY = 1e-20
+_SMOOTHING = 2.0**-7  # a power of two, so that an empty bag gives exactly 0
 
 
 class MeanAggregation(Aggregation):
@@ -40,14 +41,14 @@ class SumAggregation(Aggregation):
         return bags.sum(items)
 
 
-class LogSumAggregation(Aggregation):
-    """`mean(x) * log(1 + n)` for `n` items: it grows with the bag as a sum does, but stays in range."""
+class NormAggregation(Aggregation):
+    """`sqrt(sum(x ** 2))`, smoothed at 0. Like max it notices one strong item, and like sum it counts them."""
 
-    name = "logsum"
+    name = "norm"
     direct = True
 
     def forward(self, items: Tensor, bags: Bags) -> Tensor:
-        return bags.mean(items) * bags.sizes.log1p()
+        return (bags.sum(items * items) + _SMOOTHING**2).sqrt() - _SMOOTHING
 
 
 class SizeAggregation(Aggregation):
@@ -96,7 +97,7 @@ AGGREGATIONS = (
     MeanAggregation,
     MaxAggregation,
     SumAggregation,
-    LogSumAggregation,
+    NormAggregation,
     SizeAggregation,
     LogSumExpAggregation,
     PNormAggregation,

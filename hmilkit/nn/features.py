@@ -107,9 +107,7 @@ def _looked_up(parts: list[Sparse], table: Tensor, row_of: Tensor | None) -> Ten
     for part in parts:
         if row_of is not None:
             part = part._replace(
-                ids=row_of[part.ids].long()
-                if part.ids.dim() == 2
-                else row_of.index_select(0, part.ids).long()
+                ids=row_of[part.ids].long() if part.ids.dim() == 2 else row_of.gather(0, part.ids).long()
             )
         if part.offsets is None and part.weights is None and part.ids.dim() == 1:
             own = torch.nn.functional.embedding(part.ids, table)

@@ -19,7 +19,7 @@ class LeafGroup(nn.Module):
     Sparse ids come out as rows of the network's one lookup table, where the group starts at `first_row`.
     """
 
-    widths: Tensor
+    limits: Tensor
     starts: Tensor
 
     def __init__(self, index: int, leaves: Sequence[Leaf], first_row: int) -> None:
@@ -27,9 +27,10 @@ class LeafGroup(nn.Module):
         self.index, self.leaf, self.members = index, leaves[0], len(leaves)
         self.sparse, self.width, self.first_row = self.leaf.sparse, self.leaf.width, first_row
         self.encode = self.leaf.encoder()
-        widths = [leaf.width if self.sparse else 0 for leaf in leaves]
+        widths = self.widths = [leaf.width if self.sparse else 0 for leaf in leaves]
         self.rows = sum(widths)
-        self.register_buffer("widths", torch.tensor(widths), persistent=False)
+        self._masks = all(width.bit_count() == 1 for width in widths)  # many times faster than a remainder
+        self.register_buffer("limits", torch.tensor(widths) - int(self._masks), persistent=False)
         self.register_buffer(
             "starts", torch.tensor(list(accumulate(widths[:-1], initial=first_row))), persistent=False
         )
@@ -61,20 +62,18 @@ class LeafGroup(nn.Module):
             self._check_rows(
                 part.ids.shape[0] if part.offsets is None else part.offsets.shape[0] - 1, tensors
             )
-            ids = part.ids.long()
-            if self.members == 1:
-                placed.append(part._replace(ids=ids % self.width + self.first_row))
-                continue
-            own = (
-                members
-                if part.offsets is None
-                else members.index_select(0, segment_owners(part.offsets, ids))
-            )
-            widths, starts = self.widths.index_select(0, own), self.starts.index_select(0, own)
-            if ids.dim() == 2:
-                widths, starts = widths[:, None], starts[:, None]
-            placed.append(part._replace(ids=ids % widths + starts))
+            placed.append(part._replace(ids=self._placed(part.ids.long(), part.offsets, members)))
         return placed
+
+    def _placed(self, ids: Tensor, offsets: Tensor | None, members: Tensor) -> Tensor:
+        """Ids wrapped around at their leaf's width, and moved to its rows."""
+        if self.members == 1:
+            return (ids & (self.width - 1) if self._masks else ids % self.width) + self.first_row
+        own = members if offsets is None else members.gather(0, segment_owners(offsets, ids))
+        limits, starts = self.limits.gather(0, own), self.starts.gather(0, own)
+        if ids.dim() == 2:
+            limits, starts = limits[:, None], starts[:, None]
+        return (ids & limits if self._masks else ids % limits) + starts
 
     def _encoded(self, tensors: Mapping[str, Tensor]) -> Any:
         members = tensors[f"group{self.index}.members"]

@@ -62,8 +62,10 @@ class Network(nn.Module):
         """The documents' vectors. A mapping holds the batch's arrays as tensors."""
         return self.site_outputs(batch)[self.sites[-1]]
 
-    def site_outputs(self, batch: Batch | Mapping[str, Tensor]) -> dict[Site, Tensor]:
-        """The vectors of the distinct rows at each site."""
+    def site_outputs(
+        self, batch: Batch | Mapping[str, Tensor], summed_at: Site | None = None
+    ) -> dict[Site, Tensor]:
+        """The vectors of the distinct rows at each site. It stops at `summed_at`, before the activation."""
         features = self._features(batch)
         outputs: dict[Site, Tensor] = {}
         for site, node, bag_nodes in self._steps:
@@ -77,6 +79,8 @@ class Network(nn.Module):
                 else:
                     parts += bag_node.all_empty(self.table, rows)
             parts += [outputs[inner] for inner in site.inner]
+            if site is summed_at:
+                return outputs | {site: node.summed(parts, features.looked_up.get(site), rows)}
             outputs[site] = node(parts, features.looked_up.get(site), rows)
         return outputs
 
@@ -143,7 +147,7 @@ class Network(nn.Module):
 
     def _table_rows(self, slot: Slot) -> int:
         group, member = self._groups[slot.encoding.group], slot.encoding.member
-        start, rows = int(group.starts[member]), int(group.widths[member])
+        start, rows = int(group.starts[member]), group.widths[member]
         return rows if self.row_of is None else int(self.row_of[start : start + rows].count_nonzero())
 
     def _features(self, batch: Batch | Mapping[str, Tensor]) -> Features:

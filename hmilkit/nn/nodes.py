@@ -92,16 +92,18 @@ class ObjectNode(nn.Module):
 
     def forward(self, parts: Sequence[Tensor | None], looked_up: Tensor | None, rows: int) -> Tensor:
         """`parts` are the dense features, or None, and then the outputs of bags and inner nodes."""
+        x = self.summed(parts, looked_up, rows)
+        if self.normalise:
+            each = x.unflatten(1, (self.members, -1))
+            x = nn.functional.layer_norm(each, each.shape[2:], eps=1e-2).flatten(1)
+        return x.relu() if self.layer is None else self.layer(x.relu())
+
+    def summed(self, parts: Sequence[Tensor | None], looked_up: Tensor | None, rows: int) -> Tensor:
+        """The node's vectors before the activation."""
         x = self.bias if looked_up is None else looked_up + self.bias
         given = [(part, split) for part, split in zip(parts, self.is_split, strict=True) if part is not None]
         if self.common is not None:
             x = torch.addmm(x, side_by_side([part for part, split in given if not split]), self.common)
         if self.split is not None:
             x = self.split([part for part, split in given if split], x)
-        if x.dim() == 1:
-            x = x.expand(rows, -1)
-        if self.normalise:
-            each = x.unflatten(1, (self.members, -1))
-            x = nn.functional.layer_norm(each, each.shape[2:], eps=1e-2).flatten(1)
-        x = x.relu()
-        return x if self.layer is None else self.layer(x)
+        return x.expand(rows, -1) if x.dim() == 1 else x

@@ -15,7 +15,7 @@ from hmilkit.tree.paths import Path, format_path, parse_path, resolve
 AggregationSpec = str | type[Aggregation] | Sequence[str | type[Aggregation]]
 LayerSpec = str | LayerFactory | nn.Module
 
-DEFAULT_AGGREGATION = ("mean", "size")
+DEFAULT_AGGREGATION = ("norm", "size")
 
 
 def reflect(

@@ -16,7 +16,7 @@ class Settings:
 
     width: int = 64
     members: int = 4
-    aggregation: Any = ("mean", "size")
+    aggregation: Any = ("norm", "size")
     epochs: int = 10
     batch_size: int = 128
     learning_rate: float = 3e-3
