@@ -17,6 +17,7 @@ from hmilkit.explain.pruning import prune
 from hmilkit.formats.chunk import Chunk
 from hmilkit.inputs.coercions import to_text
 from hmilkit.runtime.scorer import Scorer
+from hmilkit.runtime.sizes import bounded_batches
 from hmilkit.tree.documents import Document
 from hmilkit.tree.paths import format_path
 
@@ -122,8 +123,8 @@ def explained(model: Scorer, document: Document, tolerance: float) -> Explanatio
     goal, part = GOALS[task.kind](task, whole, empty, tolerance), parts_of(document, model.batcher.layout)
     kept: Document = {} if isinstance(document, dict) else [] if isinstance(document, list) else None
     paths, outputs, minimal = [], empty, True
-    if part and not goal.holds(empty[None])[0]:
-        left, outputs, scores, minimal = prune(part, goal, partial(_predict, model))
+    if pruned := part and prune(part, goal, partial(_predict, model)):
+        left, outputs, scores, minimal = pruned
         scored = zip(left.leaves(), scores.tolist(), strict=True)
         kept, paths = left.value, [KeptValue(format_path(leaf.path), leaf.value, own) for leaf, own in scored]
     names = [to_text(label) or "" for label in task.classes] or ["value"]
@@ -136,11 +137,13 @@ def explained(model: Scorer, document: Document, tolerance: float) -> Explanatio
 
 def _predict(model: Scorer, parts: Iterable[Part | None]) -> np.ndarray:
     batches = (model.batcher([Chunk.of_records(documents, None, True)]) for documents in _packed(parts))
-    return np.concatenate([model.run(batch) for batch in batches], dtype=np.float64)
+    return np.concatenate(
+        [model.run(own) for batch in batches for own in bounded_batches(batch)], dtype=np.float64
+    )
 
 
 def _packed(parts: Iterable[Part | None]) -> Iterator[list[Document]]:
-    documents, leaves = [], 0
+    documents, leaves = list[Document](), 0
     for part in parts:
         if leaves > _LEAVES_IN_A_BATCH:
             yield documents

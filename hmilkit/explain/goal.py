@@ -22,7 +22,7 @@ class Goal(ABC):
 
     def __init__(self, task: Task, whole: np.ndarray, empty: np.ndarray, tolerance: float) -> None:
         self.task, self.whole, self.empty = task, whole, empty
-        self.slack = tolerance * np.maximum(np.abs(whole - empty), getattr(task, "spread", 100.0 * (task.kind == REGRESSION)))
+        self.slack = tolerance * np.maximum(np.abs(whole - empty), task.spread)
 
     @abstractmethod
     def margins(self, outputs: np.ndarray) -> np.ndarray:
@@ -38,7 +38,11 @@ class Goal(ABC):
 
     def holds(self, outputs: np.ndarray) -> np.ndarray:
         """Whether each row keeps the prediction."""
-        return (self.margins(outputs) >= 0).all(1)
+        return self.margins(outputs).min(1) >= 0
+
+    def is_overturned(self, outputs: np.ndarray) -> bool:
+        """Whether any row loses the class, or one of the labels."""
+        return False
 
     def dropping_order(self, kept: np.ndarray, without: np.ndarray) -> np.ndarray:
         """The rows of `without`, from the one whose loss does least harm."""
@@ -54,7 +58,10 @@ class Goal(ABC):
 class _SameClass(Goal):
     def margins(self, outputs: np.ndarray) -> np.ndarray:
         lead = self._lead(outputs) - min(_CLEAR, self._lead(self.whole[None])[0])
-        return np.column_stack([lead, self._confidence(outputs, self.whole.argmax(keepdims=True))])
+        return np.column_stack([lead, self._confidence(outputs, np.array(self.columns()))])
+
+    def is_overturned(self, outputs: np.ndarray) -> bool:
+        return bool((self._lead(outputs) < 0).any())
 
     def _lead(self, outputs: np.ndarray) -> np.ndarray:
         logs, own = np.log(outputs.clip(1e-30)), self.whole.argmax()
@@ -79,6 +86,9 @@ class _SameLabels(Goal):
         return np.hstack(
             [self._sides * (_log_odds(outputs) - threshold) - clear, self._confidence(outputs, raised)]
         )
+
+    def is_overturned(self, outputs: np.ndarray) -> bool:
+        return bool((outputs[:, self._sides > 0] < self.task.threshold).any())
 
     def effect(self, kept: np.ndarray, without: np.ndarray) -> np.ndarray:
         return (self._sides * (kept - without)).max(1)

@@ -32,22 +32,28 @@ class Pruned(NamedTuple):
     minimal: bool
 
 
-def prune(part: Part, goal: Goal, predict: Predict) -> Pruned:
-    """`part` keeps the prediction, and the empty document does not."""
+def prune(part: Part, goal: Goal, predict: Predict) -> Pruned | None:
+    """None if no leaf is needed.
+
+    A model has seldom met an empty document, so it may give one the right prediction by chance.
+    That counts only if the whole document also keeps its prediction without any one group.
+    """
     outputs, budget, rounds = goal.whole, _BUDGET + _BUDGET_PER_LEAF * part.size, _MOST_ROUNDS
-    count = _first_count(part)
+    count, may_be_empty = _first_count(part), bool(goal.holds(goal.empty[None])[0])
     while True:
         group_of = _groups(part, count)
         sizes = np.bincount(group_of)
         without = predict(part.only(group_of != group) for group in range(len(sizes)))
+        if may_be_empty and not goal.is_overturned(without):
+            return None
+        may_be_empty = False
         budget, rounds = budget - len(sizes) * part.size, rounds - 1
-        single = len(sizes) == part.size
-        minimal = single and not goal.holds(without).any()
+        minimal = part.size == 1 or (len(sizes) == part.size and not goal.holds(without).any())
         if minimal or budget <= 0 or not rounds:
             return Pruned(part, outputs, (goal.effect(outputs, without) / sizes)[group_of], minimal)
 
         order = goal.dropping_order(outputs, without)
-        tried = [*(np.isin(group_of, order[:cut], invert=True) for cut in _cuts(len(sizes)))]
+        tried = [np.isin(group_of, order[:cut], invert=True) for cut in _cuts(len(sizes))]
         results = predict(map(part.only, tried)) if tried else without[:0]
         budget -= sum(int(mask.sum()) for mask in tried)
         holding = [(tried[at], results[at]) for at in np.flatnonzero(goal.holds(results))]

@@ -11,10 +11,12 @@ import numpy as np
 from hmilkit.display import printable
 from hmilkit.errors import HmilkitError
 from hmilkit.explain.edits import shuffled
+from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.layout import Node
 from hmilkit.formats.chunk import Chunk
 from hmilkit.labels.task import CLASSIFICATION
 from hmilkit.runtime.scorer import Scorer
+from hmilkit.runtime.sizes import bounded_batches
 from hmilkit.tree.documents import Document
 
 SAMPLE = 256
@@ -64,13 +66,13 @@ def importance(model: Scorer, source: Any, *, sample: int = SAMPLE, **reading: A
         raise HmilkitError("importance needs at least two documents, to exchange their values")
     task, batch = model.description.task, model.batcher([Chunk.of_records(documents, None, True)])
     model.drift.add(len(batch), batch.findings)
-    outputs, rng, found = model.run(batch), np.random.default_rng(0), []
+    outputs, rng, found = _run(model, batch), np.random.default_rng(0), []
     predictions = task.decode(outputs)
 
     def measure(node: Node) -> float:
         if (edited := shuffled(batch, node, rng)) is None:
             return 0
-        own = model.run(edited)
+        own = _run(model, edited)
         moved = float(np.abs(own - outputs).sum(1).mean()) / (2 if task.kind == CLASSIFICATION else 1)
         changed = sum(map(ne, task.decode(own), predictions)) / len(own) if task.classes else None
         found.append(PathImportance(node.name, moved, changed))
@@ -83,6 +85,10 @@ def importance(model: Scorer, source: Any, *, sample: int = SAMPLE, **reading: A
         greatest = max(greatest, *measured.values())
         nodes = [child for node in nodes if measured[node] > _NEGLIGIBLE * greatest for child in _below(node)]
     return Importance(len(documents), sorted(found, key=lambda each: -each.importance))
+
+
+def _run(model: Scorer, batch: Batch) -> np.ndarray:
+    return np.concatenate([model.run(each) for each in bounded_batches(batch)])
 
 
 def _below(node: Node) -> list[Node]:

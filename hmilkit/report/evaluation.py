@@ -107,7 +107,8 @@ def _residuals(truth: np.ndarray, predicted: np.ndarray) -> list[Chart]:
     some = np.random.default_rng(0).permutation(len(truth))[:_MOST_DOTS]
     note = f"A sample of {len(some):,} documents" if len(some) < len(truth) else ""
     span = [predicted[some].min(), predicted[some].max()]
-    counts, edges = np.histogram(errors, 30)
+    margin = 1e-3 * np.abs(errors).max() or 1
+    counts, edges = np.histogram(errors, 30, (errors.min() - margin, errors.max() + margin))
     against = [
         Series("Documents", predicted[some], truth[some], "dots"),
         Series("Perfect", span, span, "guide"),
@@ -127,11 +128,11 @@ def _residuals(truth: np.ndarray, predicted: np.ndarray) -> list[Chart]:
 def _training(history: History, score: str) -> list[Chart]:
     def curves(names: dict[str, str]) -> list[Series]:
         points = {
-            name: [(row["epoch"], row[key]) for row in history if np.isfinite(row.get(key, np.nan))]
+            name: {row["epoch"]: row[key] for row in history if np.isfinite(row.get(key, np.nan))}
             for key, name in names.items()
         }
         return [
-            Series(name, *np.array(own).T, tips=[f"Epoch {epoch}: {value:.4g}" for epoch, value in own])
+            Series(name, list(own), list(own.values()), tips=[f"Epoch {x}: {y:.4g}" for x, y in own.items()])
             for name, own in points.items()
             if own
         ]

@@ -26,7 +26,9 @@ def schema_html(schema: Schema, extractor: Extractor | None = None, *, title: st
     extractor = extractor or suggest_extractor(schema)
     rows = {path: row for row, path in enumerate(schema.nodes)}
     rare = set(extractor.rare)
-    paths = [_entry(schema, extractor, path, rare) | {"parent": rows[path[:-1]]} for path in schema.nodes]
+    paths: list[dict[str, Any]] = [
+        _entry(schema, extractor, path, rare) | {"parent": rows[path[:-1]]} for path in schema.nodes
+    ]
     counts = {flag: sum(flag in entry["flags"] for entry in paths) for flag in _FLAGS}
     content = {"paths": paths, "flags": _FLAGS}
     return render(
