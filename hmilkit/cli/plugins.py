@@ -1,6 +1,10 @@
 """`hmilkit plugins`."""
 
+import shlex
+from enum import StrEnum
 from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -9,6 +13,12 @@ from hmilkit.plugin.component import HOOKS
 
 app = typer.Typer(rich_markup_mode=None)
 _NEED_TORCH = ("aggregation", "layer")
+
+
+class Kind(StrEnum):
+    leaf = "leaf"
+    aggregation = "aggregation"
+    format = "format"
 
 
 @app.callback(invoke_without_command=True)
@@ -23,7 +33,26 @@ def plugins(context: typer.Context) -> None:
         if kind in _NEED_TORCH and not find_spec("torch"):
             print(f"{kind:<12} (needs the 'train' extra)")
             continue
+        in_force = registry.components(kind)
         for entry in registry.entries(kind):
-            print(printable(f"{kind:<12} {entry.component.name:<16} {entry.distribution}"))
+            name = entry.component.name
+            note = "" if in_force[name] is entry.component else " (name taken; serves only its saved models)"
+            print(printable(f"{kind:<12} {name:<20} {entry.distribution}{note}"))
     for failure in registry.failures:
         print(printable(f"failed       {failure.plugin} from {failure.distribution}: {failure.cause}"))
+
+
+@app.command()
+def new(
+    name: Annotated[str, typer.Argument(help="The component's name, such as colour.")],
+    kind: Annotated[Kind, typer.Option(help="What the plugin adds.")],
+    into: Annotated[Path, typer.Option(help="Where to make the folder hmilkit-NAME.")] = Path(),
+) -> None:
+    """Write an installable plugin with a working example and its tests."""
+    from hmilkit.plugin.scaffold import write_plugin
+
+    folder = write_plugin(name, kind.value, into)
+    quoted = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
+    print(printable(f"Wrote {folder}. Install and test it with:"))
+    print(printable(f"  pip install pytest -e {quoted}"))
+    print(printable(f"  pytest {quoted}"))

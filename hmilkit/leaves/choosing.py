@@ -1,13 +1,14 @@
 """Chooses the leaves of one path: by asking every registered leaf, or as the user said."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
 from typing import Any
 
 from hmilkit.errors import HmilkitError, PluginError
 from hmilkit.inputs.standard import STANDARD_INPUTS
-from hmilkit.leaves.contract import Leaf, Suitability
+from hmilkit.leaves.contract import Leaf
 from hmilkit.plugin.registry import default_registry
 from hmilkit.schema.values import Values
 
@@ -21,29 +22,35 @@ log = logging.getLogger("hmilkit")
 
 def best_leaves(values: Values) -> tuple[list[Leaf], str]:
     """The leaves that suit the scalars, or the whole lists where there are none, and the reason."""
-    offers: list[tuple[Suitability, Any]] = []
+    offers: list[tuple[float, str, type[Leaf]]] = []
     for component in default_registry().components("leaf").values():
         if component.reads_lists == (not values.total):
-            try:
-                if suitability := component.suitability(values):
-                    offers.append((suitability, component))
-            except Exception as error:
-                log.warning(
-                    "the leaf '%s' failed on %s and is passed over: %r", component.name, values.path, error
-                )
+            with _passing_over(component, values):
+                if (suitability := component.suitability(values)) is not None:
+                    offers.append((float(suitability.score), str(suitability.reason), component))
     leaves: list[Leaf] = []
     reasons, best = [], 0.0
-    for (score, reason), component in sorted(offers, key=lambda offer: -offer[0].score):
+    for score, reason, component in sorted(offers, key=lambda offer: -offer[0]):
         if score <= 0:
             log.warning("%s: %s", values.path, reason)
             reasons.append(reason)
         elif score >= best - _ALONGSIDE - 1e-9:
-            leaf = component.fit(values)
-            if all(type(source) in STANDARD_INPUTS for source in leaf.inputs()):
-                best = max(best, score)
-                leaves.append(leaf)
-                reasons.append(reason)
+            with _passing_over(component, values):
+                leaf = component.fit(values)
+                if all(type(source) in STANDARD_INPUTS for source in leaf.inputs()):
+                    best = max(best, score)
+                    leaves.append(leaf)
+                    reasons.append(reason)
     return leaves, "; ".join(reasons)
+
+
+@contextmanager
+def _passing_over(component: type[Leaf], values: Values) -> Iterator[None]:
+    """A leaf that nobody asked for must not stop the others."""
+    try:
+        yield
+    except Exception as error:
+        log.warning("the leaf '%s' failed on %s and is passed over: %r", component.name, values.path, error)
 
 
 def listed(spec: LeafSpec) -> list[OneLeaf]:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
+from hmilkit.errors import PluginError
 from hmilkit.inputs.contract import Input
 from hmilkit.plugin.component import Component
 from hmilkit.schema.values import Values
@@ -16,7 +17,8 @@ class Suitability(NamedTuple):
     """How well a leaf suits a path, from 0 to 1, and why.
 
     The best leaf is used, and with it any other within 0.1. General built-ins score 0.6, and dates and
-    vectors 0.8. A score of 0 declines, and its reason is shown to the user.
+    vectors 0.8, so 0.7 adds a leaf to them and 1 replaces them.
+    A score of 0 declines, and its reason is shown to the user.
     """
 
     score: float
@@ -46,7 +48,8 @@ class Sparse(NamedTuple):
 class Leaf(Component, ABC):
     """Encodes the values of a path as features. The network owns the first layer and missing values.
 
-    Subclasses are dataclasses whose fields are JSON values.
+    A subclass is a dataclass whose fields are JSON values. It defines `name`, `inputs`, `width`, and either
+    `encode` or `encoder`.
     """
 
     kind = "leaf"
@@ -69,7 +72,10 @@ class Leaf(Component, ABC):
 
     @abstractmethod
     def inputs(self) -> Sequence[Input]:
-        """What `encode` needs of each value."""
+        """What `encode` needs of each value, which is missing if no input can use it.
+
+        Where only some can, the others give NaN, the unknown category 0, or empty text.
+        """
 
     @property
     @abstractmethod
@@ -85,5 +91,10 @@ class Leaf(Component, ABC):
     `[values, width]` floats or `Sparse`. Each value's features depend on that value alone."""
 
     def encoder(self) -> Callable[..., Any]:
-        """What computes the features. A leaf with learned parameters returns a new torch module here."""
+        """What computes the features. A leaf with learned parameters returns a new torch module here.
+
+        Paths that are encoded in one call share the module.
+        """
+        if not hasattr(self, "encode"):
+            raise PluginError(f"the leaf '{self.name}' must define encode or encoder")
         return self.encode

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from hmilkit.errors import PluginError
 from hmilkit.nn.segments import segment_max, segment_owners, segment_sum
 
 _TINY = 1e-20
@@ -26,6 +27,11 @@ class Bags:
         """Bags of consecutive items."""
         return cls(torch.arange(sum(sizes)), torch.tensor([0, *sizes]).cumsum(0))
 
+    @classmethod
+    def of_offsets(cls, offsets: Tensor, like: Tensor) -> "Bags":
+        """Bag `i` holds the rows `like[offsets[i] : offsets[i + 1]]`, such as the bytes of a `Text` value."""
+        return cls(torch.arange(like.shape[0], device=like.device), offsets)
+
     @property
     def sizes(self) -> Tensor:
         """`[bags, 1]`: the number of items, or their total weight."""
@@ -41,7 +47,7 @@ class Bags:
 
     def max(self, x: Tensor) -> Tensor:
         """The maximum of each bag's items, by column."""
-        return segment_max(x, self._items, self._offsets)
+        return segment_max(_matrix(x), self._items, self._offsets)
 
     def broadcast(self, per_bag: Tensor) -> Tensor:
         """`[bags, d]` to `[items, d]`: each item gets its bag's row."""
@@ -73,5 +79,11 @@ class Bags:
 
     def _held_sum(self, x: Tensor) -> Tensor:
         if self._last_sum is None or self._last_sum[0] is not x:
-            self._last_sum = x, segment_sum(x, self._items, self._offsets, self._weights)
+            self._last_sum = x, segment_sum(_matrix(x), self._items, self._offsets, self._weights)
         return self._last_sum[1]
+
+
+def _matrix(x: Tensor) -> Tensor:
+    if x.dim() != 2 or x.dtype != torch.float32:
+        raise PluginError(f"the ops of Bags take float32 [items, d], not {x.dtype} {list(x.shape)}")
+    return x

@@ -10,7 +10,10 @@ from hmilkit.plugin.component import Component
 
 
 class Aggregation(nn.Module, Component, ABC):
-    """Pools the items of each bag, whatever their order. The network deals with empty bags."""
+    """Pools the items of each bag, whatever their order. The network deals with empty bags.
+
+    A subclass defines `name` and `forward`, and is made with the items' `width` alone.
+    """
 
     kind = "aggregation"
     direct: ClassVar[bool] = False
@@ -22,7 +25,7 @@ class Aggregation(nn.Module, Component, ABC):
 
     @abstractmethod
     def forward(self, items: Tensor, bags: Bags) -> Tensor:
-        """`[items, width]` to `[bags, any fixed number]`."""
+        """`[items, width]` to `[bags, any fixed number]`. It must not change `items` in place."""
 
 
 class Layer(nn.Module, Component, ABC):

@@ -1,18 +1,18 @@
-"""Finds plugins, and components by name. One broken plugin never stops the others."""
+"""Finds components by name, and by the references that saved models hold."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
-from importlib.metadata import entry_points
+from functools import cache, cached_property
+from importlib.metadata import EntryPoint
 from threading import RLock
 from typing import Any, TypeVar
 
-import pluggy
-
 from hmilkit.display import printable
 from hmilkit.errors import PluginError
-from hmilkit.plugin import hooks
-from hmilkit.plugin.component import HOOKS, Component
+from hmilkit.plugin.component import Component, check_component
+from hmilkit.plugin.discovery import Failure, Plugin, installed_plugins
+from hmilkit.plugin.hooks import GROUP
 
 BUILT_IN = "hmilkit"
 LOCAL = "local"
@@ -28,72 +28,50 @@ class Entry:
     distribution: str
 
 
-@dataclass(frozen=True)
-class Failure:
-    """A plugin, or a part of one, that could not be used."""
-
-    plugin: str
-    distribution: str
-    cause: str
-
-
 class Registry:
-    """Components by kind and name. A kind's hook runs when that kind is first needed."""
+    """Components by kind and name. Plugins load, and a kind's hook runs, when that kind is first needed."""
 
     def __init__(self) -> None:
         self.failures: list[Failure] = []
-        self._manager = pluggy.PluginManager(hooks.GROUP)
-        self._manager.add_hookspecs(hooks)
-        self._distributions: dict[str, str] = {}
-        self._entries: dict[str, list[Entry]] = {}
+        self._core = Plugin(EntryPoint(BUILT_IN, "hmilkit.builtin", GROUP), BUILT_IN, self.failures)
+        self._built_in: dict[str, list[Entry]] = {}
+        self._installed: dict[str, list[Entry]] = {}
+        self._local: dict[tuple[str, str], Entry] = {}
         self._lock = RLock()
-
-    def discover(self) -> None:
-        """Add the built-ins and every installed plugin."""
-        self.add_plugin(import_module("hmilkit.builtin"), BUILT_IN, BUILT_IN)
-        for point in entry_points(group=hooks.GROUP):
-            distribution = point.dist.name if point.dist else point.module
-            try:
-                self.add_plugin(point.load(), point.value, distribution)
-            except (Exception, SystemExit) as error:
-                self.failures.append(Failure(point.value, distribution, _cause(error)))
-
-    def add_plugin(self, plugin: object, name: str, distribution: str = LOCAL) -> None:
-        """Add a module or object with hook implementations, before any component is looked up."""
-        self._manager.register(plugin, name)
-        self._distributions[name] = distribution
-        marked = {caller.name for caller in self._manager.get_hookcallers(plugin) or ()}
-        for hook in sorted(marked - set(HOOKS.values())):
-            cause = f"unknown hook {hook}; the hooks are {', '.join(HOOKS.values())}"
-            self.failures.append(Failure(name, distribution, cause))
-        for hook in sorted(set(dir(plugin)) & set(HOOKS.values()) - marked):
-            self.failures.append(Failure(name, distribution, f"{hook} lacks the @hookimpl decorator"))
 
     def register(self, component: C) -> C:
         """Add one class. Registering a name again, as a notebook cell does, replaces it."""
-        _check(component, getattr(component, "kind", "component"))
-        with self._lock:
-            entries = self.entries(component.kind)
-            for entry in [entry for entry in entries if entry.component.name == component.name]:
-                if entry.component is component:
-                    return component
-                if entry.distribution != LOCAL:
-                    raise PluginError(
-                        f"the {component.kind} name '{component.name}' is taken by {entry.distribution}"
-                    )
-                entries.remove(entry)
-            entries.append(Entry(component, LOCAL))
+        # No installed plugin is loaded here: its own module may be the caller, half imported.
+        check_component(component)
+        kind, name = component.kind, component.name
+        taken = next((e.component for e in self._built_ins(kind) if e.component.name == name), None)
+        if taken is None:
+            self._local[kind, name] = Entry(component, LOCAL)
+        elif taken is not component:
+            raise PluginError(f"the {kind} name '{name}' is taken by {BUILT_IN}")
         return component
 
+    @contextmanager
+    def including(self, *components: type[Component]) -> Iterator[None]:
+        """Register classes until the block ends."""
+        before = dict(self._local)
+        try:
+            for component in components:
+                self.register(component)
+            yield
+        finally:
+            self._local = before
+
     def entries(self, kind: str) -> list[Entry]:
-        """Every class of one kind: built-ins first, then by distribution name."""
+        """Every class of one kind: built in, then registered here, then installed, by distribution name."""
         with self._lock:
-            if kind not in self._entries:
-                self._entries[kind] = self._call_hook(kind)
-            return self._entries[kind]
+            if kind not in self._installed:
+                self._installed[kind] = self._call_hooks(kind)
+        local = [entry for (own, _), entry in list(self._local.items()) if own == kind]
+        return [*self._built_ins(kind), *local, *self._installed[kind]]
 
     def components(self, kind: str) -> dict[str, Any]:
-        """The class in force for each name."""
+        """The class in force for each name, which is the first of `entries`."""
         in_force = {entry.component.name: entry.component for entry in reversed(self.entries(kind))}
         return dict(sorted(in_force.items()))
 
@@ -108,74 +86,68 @@ class Registry:
 
     def describe(self, component: Any) -> dict[str, Any]:
         """How a saved model refers to a class."""
-        kind = getattr(component, "kind", "layer")
-        for entry in self.entries(kind):
-            if entry.component is component:
-                name, version = component.name, component.version
-                return {"name": name, "version": version, "distribution": entry.distribution}
+        kind = component.kind if isinstance(component, type) and issubclass(component, Component) else "layer"
+        origins = [entry.distribution for entry in self.entries(kind) if entry.component is component]
+        if origins:
+            origin = min(origins, key=lambda distribution: distribution == LOCAL)
+            return {"name": component.name, "version": component.version, "distribution": origin}
         raise PluginError(
             f"the {kind} {getattr(component, '__name__', component)} is not registered, so it cannot be "
-            f"saved: subclass hmilkit.{kind.title()}, give it a name and pass it to hmilkit.register"
+            f"saved: subclass hmilkit.{kind.title()}, give it a name, and pass the class to hmilkit.register"
+            + (" and, in place of a module or function, to layers=" if kind == "layer" else "")
         )
 
     def find(self, kind: str, reference: dict[str, Any]) -> Any:
         """The very class that `describe` referred to, whatever else is installed."""
         name, distribution = printable(reference["name"]), printable(reference["distribution"])
-        for entry in self.entries(kind):
-            same_origin = distribution in (entry.distribution, LOCAL)
-            if entry.component.name == name and same_origin:
+        for entry in self._built_ins(kind) if distribution == BUILT_IN else self.entries(kind):
+            if (entry.component.name, entry.distribution) == (reference["name"], distribution):
                 if entry.component.version != reference["version"]:
                     raise PluginError(
-                        f"the model needs version {reference['version']} of the {kind} '{name}', but "
+                        f"the model needs version {reference['version']!r} of the {kind} '{name}', but "
                         f"{entry.distribution} has version {entry.component.version}"
                     )
                 return entry.component
-        remedy = "pass its class to hmilkit.register" if distribution == LOCAL else f"install {distribution}"
-        raise PluginError(f"the model needs the {kind} '{name}': {remedy}{self._hint()}")
+        remedies = {LOCAL: "pass its class to hmilkit.register", BUILT_IN: "upgrade hmilkit"}
+        remedy = remedies.get(distribution, f"install {distribution}")
+        if failure := next((each for each in self.failures if each.distribution == distribution), None):
+            remedy = f"{distribution} is installed, but failed: {printable(failure.cause)}"
+        raise PluginError(f"the model needs the {kind} '{name}': {remedy}")
 
     def _hint(self) -> str:
         return " (a plugin failed to load: see `hmilkit plugins`)" if self.failures else ""
 
-    def _call_hook(self, kind: str) -> list[Entry]:
-        def order(implementation: pluggy.HookImpl) -> tuple[bool, str, str]:
-            distribution = self._distributions[implementation.plugin_name]
-            return distribution != BUILT_IN, distribution, implementation.plugin_name
+    @cached_property
+    def _plugins(self) -> list[Plugin]:
+        return installed_plugins(self.failures)
 
-        entries: list[Entry] = []
-        for implementation in sorted(getattr(self._manager.hook, HOOKS[kind]).get_hookimpls(), key=order):
-            plugin = implementation.plugin_name
-            distribution = self._distributions[plugin]
-            try:
-                components = [_check(component, kind) for component in implementation.function() or ()]
-            except Exception as error:
-                self.failures.append(Failure(plugin, distribution, f"{HOOKS[kind]}: {_cause(error)}"))
-                continue
-            for component in components:
-                if rival := next((e for e in entries if e.component.name == component.name), None):
-                    cause = f"the {kind} name '{component.name}' is taken by {rival.distribution}"
-                    self.failures.append(Failure(plugin, distribution, cause))
-                entries.append(Entry(component, distribution))
+    def _built_ins(self, kind: str) -> list[Entry]:
+        if kind not in self._built_in:
+            self._built_in[kind] = [Entry(component, BUILT_IN) for component in self._core.components(kind)]
+        return self._built_in[kind]
+
+    def _call_hooks(self, kind: str) -> list[Entry]:
+        owners = {claim: BUILT_IN for entry in self._built_ins(kind) for claim in _claims(entry.component)}
+        entries = []
+        for plugin in self._plugins:
+            for component in plugin.components(kind):
+                for claim in _claims(component):
+                    if claim in owners:
+                        plugin.report(f"{claim} is taken by {owners[claim]}")
+                    owners.setdefault(claim, plugin.distribution)
+                entries.append(Entry(component, plugin.distribution))
         return entries
 
 
-def _check(component: Any, kind: str) -> Any:
-    if not (isinstance(component, type) and issubclass(component, Component) and component.kind == kind):
-        raise PluginError(f"{component!r} is not a subclass of the contract for a {kind}")
-    if not isinstance(getattr(component, "name", None), str):
-        raise PluginError(f"{component.__name__} needs a class attribute `name`")
-    return component
-
-
-def _cause(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+def _claims(component: Any) -> list[str]:
+    suffixes = [f"the suffix '{suffix}'" for suffix in getattr(component, "suffixes", ())]
+    return [f"the {component.kind} name '{component.name}'", *suffixes]
 
 
 @cache
 def default_registry() -> Registry:
     """The registry of this process, with the built-ins and every installed plugin."""
-    registry = Registry()
-    registry.discover()
-    return registry
+    return Registry()
 
 
 def register(component: C) -> C:
