@@ -25,12 +25,13 @@ class ValueTables:
 
     def add(self, encoding: Encoding, values: list[Any]) -> tuple[Sequence[int], list[int]]:
         """The cell of each value, as a range if all are usable, and the positions of unseen categories."""
-        converted = [source.convert_all(values) for source in encoding.inputs]
-        unseen = []
+        first, *others = encoding.inputs
+        converted, unseen = [first.convert_all(values)], []
         if encoding.has_vocabulary and UNKNOWN in converted[0]:
             unseen = [at for at, found in enumerate(converted[0]) if found == UNKNOWN]
-        if len(converted) == 1 and encoding.inputs[0].tensor != "vector" and None not in converted[0]:
+        if not others and first.tensor != "vector" and None not in converted[0]:
             return self.add_converted(encoding, converted), unseen
+        converted += [source.convert_all(values) for source in others]
         usable = [any(part is not None for part in parts) for parts in zip(*converted, strict=True)]
         converted = [
             [_filler(source) if part is None else part for part in compress(own, usable)]

@@ -42,7 +42,7 @@ class SumAggregation(Aggregation):
 
 
 class NormAggregation(Aggregation):
-    """`sqrt(sum(x ** 2))`, smoothed at 0. Like max it notices one strong item, and like sum it counts them."""
+    """`sqrt(sum(x ** 2))`, smoothed at 0. Like max it notices one strong item; like sum it counts."""
 
     name = "norm"
     direct = True

@@ -63,7 +63,7 @@ def architecture_of(
         return [extractor.choices[path].shares or path for path in resolve(text, paths, role)]
 
     by_bag = {
-        path: _aggregations(spec)
+        path: aggregation_classes(spec)
         for text, spec in (aggregations or {}).items()
         for path in originals(text, bags, "bag")
     }
@@ -72,10 +72,11 @@ def architecture_of(
         for text, spec in (layers or {}).items()
         for path in originals(text, [node.path for node in nodes], "layer path")
     }
-    return Architecture(width, members, _aggregations(aggregation), by_bag, by_path)
+    return Architecture(width, members, aggregation_classes(aggregation), by_bag, by_path)
 
 
-def _aggregations(spec: AggregationSpec) -> list[type[Aggregation]]:
+def aggregation_classes(spec: AggregationSpec) -> list[type[Aggregation]]:
+    """The classes that names, classes or a list of them stand for."""
     given = [spec] if isinstance(spec, str | type) else list(spec)
     classes = [
         default_registry().get("aggregation", each) if isinstance(each, str) else each for each in given

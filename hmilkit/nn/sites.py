@@ -22,6 +22,8 @@ class Site:
     bags: dict[Path, "Site"] = field(default_factory=dict)
     """The site of the items of each bag."""
     inner: list["Site"] = field(default_factory=list)
+    recurs: bool = False
+    """Whether a site with the same weights has bags, which the deepest generation has not."""
     weight: Slot | None = None
     """The slot that weighs this level's rows in their bags."""
 
@@ -36,7 +38,7 @@ class Site:
     @cached_property
     def flagged(self) -> list[int]:
         """The columns that get a learned vector when missing. A lone value's is the node's bias."""
-        alone = self.leaf_paths == 1 and not self.bags and not self.inner
+        alone = self.leaf_paths == 1 and not (self.bags or self.inner or self.recurs)
         return [] if alone and self.level else [slot.column for slot in self.slots]
 
 
@@ -55,7 +57,8 @@ def sites_of(extractor: Extractor, own_layer: Container[Path]) -> list[Site]:
         return site
 
     def gather(node: Node, site: Site, level_site: Site) -> None:
-        if original(node) in own_layer and original(node) != site.path:
+        is_link = node.items is not None and original(node.items)[:-1] != original(node)
+        if original(node) in own_layer and original(node) != site.path and not is_link:
             site.inner.append(open_site([node], level_site))
             return
         for slot in node.all_slots:
@@ -70,4 +73,7 @@ def sites_of(extractor: Extractor, own_layer: Container[Path]) -> list[Site]:
             site.bags[original(node)] = open_site(tops)
 
     open_site([extractor.layout.nodes[0]])
+    with_bags = {site.path for site in sites if site.bags}
+    for site in sites:
+        site.recurs = site.path in with_bags
     return sites

@@ -40,8 +40,13 @@ def search(problem: Problem, defaults: Settings, fixed: set[str], seconds: float
     first = best = problem.start(defaults, on_step)
     if not len(first.validation):
         raise HmilkitError("there are too few documents to validate on, so settings cannot be compared")
-    first.train()
+    try:
+        first.train()
+    except KeyboardInterrupt:
+        first.stop()
+        return first
     finished.append(_loss(first))
+    interrupted = False
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
@@ -59,12 +64,16 @@ def search(problem: Problem, defaults: Settings, fixed: set[str], seconds: float
             finished.append(_loss(run))
             study.tell(trial, finished[-1])
             best = min(best, run, key=_loss)
+    except KeyboardInterrupt:
+        interrupted = True
     finally:
         optuna.logging.set_verbosity(verbosity)
     report(1, f"{len(finished)} trials")
     assert best.verdict
     assert first.verdict
-    return best if best.verdict.clearly_beats(first.verdict) else first
+    chosen = best if best.verdict.clearly_beats(first.verdict) else first
+    chosen.interrupted = interrupted
+    return chosen
 
 
 def _loss(run: Run) -> float:

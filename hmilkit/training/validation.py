@@ -53,7 +53,7 @@ class Validation:
         learner.eval()
         parts = np.array_split(np.arange(len(self)), 1 + len(self) // _DOCUMENTS_AT_ONCE)
         by_member = torch.cat(
-            [learner.head(learner.network(self.window.batch[rows])) for rows in parts]
+            [learner.head(learner.network(self.window.batch[rows])) for rows in self.window.bounded(parts)]
         ).cpu()
         shares = torch.from_numpy(self.judges / self.judges.sum(1, keepdims=True)).float()
         raw = (by_member * shares[:, :, None]).sum(1)
