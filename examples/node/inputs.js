@@ -85,21 +85,21 @@ const INPUTS = new Map(
 );
 
 // Where JavaScript's regular expressions differ from Python's with re.ASCII.
-const SPACES = String.raw` \t-\r`;
+const CLASSES = { "\\s": " \\t-\\r", "\\S": "\\0-\\x08\\x0e-\\x1f!-\\u{10ffff}" };
 const IN_JAVASCRIPT = {
   "(?P<": "(?<",
   ".": "[^\\n]",
   $: "(?=\\n?$)",
   "\\A": "^",
   "\\Z": "$",
-  "\\s": `[${SPACES}]`,
-  "\\S": `[^${SPACES}]`,
+  "\\s": `[${CLASSES["\\s"]}]`,
+  "\\S": `[${CLASSES["\\S"]}]`,
 };
 
 function compile(pattern) {
   const escaped = (token) =>
     /^\\[^\w]$/.test(token) ? `\\u{${token.codePointAt(1).toString(16)}}` : token;
-  const inClass = (token) => (token === "\\s" ? SPACES : escaped(token));
+  const inClass = (token) => CLASSES[token] ?? escaped(token);
   const translated = pattern.replace(/\[(?:\\.|[^\]\\])+\]|\(\?P<|\\.|[.$]/g, (token) =>
     token[0] === "[" ? token.replace(/\\./g, inClass) : (IN_JAVASCRIPT[token] ?? escaped(token)),
   );

@@ -9,9 +9,11 @@ import onnx_ir as ir
 
 from hmilkit.export.shortcuts import constant, made_by, operand, rank
 
+_WRAPPING = ("Mod", "BitwiseAnd")
+
 
 class Step(NamedTuple):
-    """A "Cast" to int64, a "Mod" or "Add" by `argument`, or a "Gather" from it."""
+    """A "Cast" to int64, a "Mod", "BitwiseAnd" or "Add" with `argument`, or a "Gather" from it."""
 
     op: str
     argument: ir.Value | None = None
@@ -22,13 +24,13 @@ class Step(NamedTuple):
 def hash_steps(items: ir.Value, offsets: ir.Value) -> tuple[ir.Value, list[Step]]:
     """The hashes that `items` come from and the steps between, or `items` and no steps.
 
-    The steps start with a Mod, which keeps in range the foreign hashes that pad an empty bag.
+    The steps start by wrapping around, which keeps in range the foreign hashes that pad an empty bag.
     """
     source, steps = items, list[Step]()
     while found := _last_step(source, offsets):
         source = found[0]
         steps.insert(0, found[1])
-        if found[1].op == "Mod":
+        if found[1].op in _WRAPPING:
             if (cast := _last_step(source, offsets)) and cast[1].op == "Cast":
                 return cast[0], [cast[1], *steps]
             return source, steps
@@ -44,7 +46,7 @@ def _last_step(value: ir.Value, offsets: ir.Value) -> tuple[ir.Value, Step] | No
         return first, Step("Cast")
     if node.op_type == "Gather" and rank(first) == 1 and constant(first) is not None:
         return operand(node, 1), Step("Gather", first)
-    if node.op_type in ("Add", "Mod") and not node.attributes.get_int("fmod", 0):
+    if node.op_type in ("Add", *_WRAPPING) and not node.attributes.get_int("fmod", 0):
         if rank(second := operand(node, 1)) == 0:
             return first, Step(node.op_type, second)
         if (by_bag := _by_bag(second, offsets)) is not None:

@@ -53,10 +53,8 @@ def write_onnx(
     require_extra("train", "onnx", "onnxscript")
     check_writable(path)
     layout = extractor.layout
-    if any(
-        isinstance(each, Network) and each.extractor.layout.digest != layout.digest
-        for each in module.modules()
-    ):
+    extractors = (getattr(each, "extractor", None) for each in module.modules())
+    if any(isinstance(each, Extractor) and each.layout.digest != layout.digest for each in extractors):
         raise ExportError("the network was built for another extractor")
     on_cpu = all(parameter.is_cpu for parameter in module.parameters())
     traced = _Outputs(module if on_cpu else copy.deepcopy(module).cpu(), len(outputs))

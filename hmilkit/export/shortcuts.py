@@ -4,6 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 _END = 2**63 - 1
+_INDICES = (ir.DataType.INT32, ir.DataType.INT64)
 
 
 def take_shortcuts(model: ir.Model) -> None:
@@ -81,9 +82,23 @@ def _slice(node: ir.Node) -> None:
 
 
 def _gather(node: ir.Node) -> None:
-    """Take int32 indices as they are: widening them doubles the memory for each byte of text."""
-    while (cast := made_by(operand(node, 1), "Cast")) and operand(cast, 0).dtype == ir.DataType.INT32:
+    """Widen indices no further than int32: int64 doubles the memory for each byte of text."""
+    while (cast := made_by(operand(node, 1), "Cast")) and operand(cast, 0).dtype in _INDICES:
+        if operand(cast, 0).dtype == ir.DataType.INT64 != cast.outputs[0].dtype:
+            return  # narrowing may wrap around
         node.replace_input_with(1, operand(cast, 0))
+    if cast and operand(cast, 0).dtype == ir.DataType.UINT8:
+        narrow = ir.node("Cast", cast.inputs, {"to": ir.DataType.INT32})
+        narrow.outputs[0].shape, narrow.outputs[0].dtype = cast.outputs[0].shape, ir.DataType.INT32
+        cast.append(narrow)
+        node.replace_input_with(1, narrow.outputs[0])
+
+
+def _gather_elements(node: ir.Node) -> None:
+    """On vectors it is a Gather. The rules that follow then have one op to look for."""
+    if rank(operand(node, 0)) == 1:
+        node.op_type = "Gather"
+        _gather(node)
 
 
 def _cast(node: ir.Node) -> None:
@@ -98,4 +113,10 @@ def _cast(node: ir.Node) -> None:
         _bypass(node)
 
 
-_RULES = {"Reshape": _reshape, "Slice": _slice, "Gather": _gather, "Cast": _cast}
+_RULES = {
+    "Reshape": _reshape,
+    "Slice": _slice,
+    "Gather": _gather,
+    "GatherElements": _gather_elements,
+    "Cast": _cast,
+}
