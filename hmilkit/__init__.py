@@ -4,10 +4,13 @@
 and loads no torch.
 """
 
+import os
 import re
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime would report usage to its makers
 
 _STUB = Path(__file__).with_suffix(".pyi").read_text("utf-8")
 _MODULE_OF = {name: module for module, name in re.findall(r"^from (\S+) import (\w+)", _STUB, re.MULTILINE)}

@@ -12,6 +12,8 @@ from torch.nn import functional
 
 from hmilkit.nn import traced_ops
 
+_LONG_RUN = 4096
+
 
 def segment_sum(
     x: Tensor, items: Tensor, offsets: Tensor, weights: Tensor | None = None, sparse_gradient: bool = False
@@ -19,8 +21,15 @@ def segment_sum(
     """Each run's sum, with an optional weight for each item."""
     if torch.compiler.is_exporting():
         return traced_ops.segment_sum(x, items, offsets, weights)
-    if x.is_cpu and x.requires_grad and (weights is None or not weights.requires_grad):
+    if (
+        x.is_cpu
+        and x.requires_grad
+        and torch.is_grad_enabled()
+        and (weights is None or not weights.requires_grad)
+    ):
         return _Sum.apply(x, items, offsets, weights, sparse_gradient)
+    if x.is_cpu and len(items) > _LONG_RUN and offsets.diff().max() > _LONG_RUN:
+        return _sum_in_two_stages(x, items, offsets, weights)
     return _sum(x, items, offsets, weights)
 
 
@@ -42,6 +51,13 @@ def _sum(x: Tensor, items: Tensor, offsets: Tensor, weights: Tensor | None) -> T
     return functional.embedding_bag(
         items, x.contiguous(), offsets, mode="sum", per_sample_weights=weights, include_last_offset=True
     )
+
+
+def _sum_in_two_stages(x: Tensor, items: Tensor, offsets: Tensor, weights: Tensor | None) -> Tensor:
+    """Adding a long run one by one in float32 drifts from what an exported graph gives."""
+    cuts = torch.cat([offsets, torch.arange(0, len(items), _LONG_RUN // 8)]).unique()
+    parts = _sum(x, items, cuts, weights)
+    return _sum(parts, torch.arange(len(parts)), torch.searchsorted(cuts, offsets), None)
 
 
 class _Sum(torch.autograd.Function):
