@@ -35,7 +35,10 @@ class Shape:
     def documents(self, count, seed=0, drift=0.0):
         """With `drift`, that share of the values is of another kind, and some objects have new keys."""
         rng = random.Random(seed)
-        return [self.value(rng, drift) for _ in range(count)]
+        values = [self.value(rng, drift) for _ in range(count)]
+        return [
+            [value] if isinstance(value, str) else value for value in values
+        ]  # `read` takes text as a path
 
     def value(self, rng, drift=0.0, depth=0):
         if rng.random() < drift:

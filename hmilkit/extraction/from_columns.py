@@ -125,12 +125,14 @@ class _Filler:
             return
         if key in node.fields:
             self.fill(node.fields[key], column, places, ignored)
+        elif key in node.unused_keys:
+            return
         elif node.keys and node.values:
             entries = self._rows_for(node.keys.level, column.filled_rows(), places)
             own = entries[entries >= 0]
             self._add_keys(node.keys, own, pa.repeat(pa.scalar(key, pa.large_string()), len(own)))
             self.fill(node.values, column, entries, ignored)
-        elif key not in node.unused_keys:
+        else:
             self.counts[NEW, format_path((*node.path, key))] += int((places[column.filled_rows()] >= 0).sum())
 
     def _fill_map(self, node: Node, maps: Maps, places: np.ndarray, ignored: Patterns) -> None:

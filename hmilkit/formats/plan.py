@@ -1,6 +1,7 @@
 """Decides how each source is read, from the caller's options and a model's remembered ones."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -29,12 +30,12 @@ class Plan:
     options: ReadOptions
     remembered: ReadOptions
 
-    @cached_property
+    @property
     def forced(self) -> type[Format] | None:
         """The format that the caller asked for."""
         return default_registry().get("format", self.options.format) if self.options.format else None
 
-    @cached_property
+    @property
     def remembered_format(self) -> type[Format] | None:
         """The format that the model was trained on, if it is installed."""
         return next((known for known in _formats() if known.name == self.remembered.format), None)
@@ -54,16 +55,22 @@ class Plan:
 
     def suffixes(self) -> dict[str, type[Format]]:
         """The format of each suffix that a folder is searched for."""
-        formats = [known for known in _formats() if self.forced is None or issubclass(known, self.forced)]
+        forced = self.forced or Format
+        formats = [known for known in _formats() if issubclass(known, forced)]
         return {suffix: known for known in reversed(formats) for suffix in known.suffixes}
 
     def format_by_content(self, head: bytes) -> type[Format]:
         """The format of input whose name does not tell."""
-        for known in _formats():
-            if known.recognises(head, self.options):
-                return known
+        entries = default_registry().entries("format")
+        for entry in entries:
+            if entry.distribution == "hmilkit" and entry.component.recognises(head, self.options):
+                return entry.component
         if self.remembered_format:
             return self.remembered_format
+        for entry in entries:
+            with suppress(Exception):  # one plugin's fault must not stop the others
+                if entry.component.recognises(head, self.options):
+                    return entry.component
         if not head.strip():
             return default_registry().get("format", "json")
         names = ", ".join(sorted(known.name for known in _formats()))
@@ -95,6 +102,11 @@ class Files:
         """The options in force, with the format that `records` is meant for."""
         main = min(self._seen, key=lambda known: known.records_syntax is None, default=None)
         return self._options_for(main) if main else self._plan.options
+
+    def local_paths(self) -> list[str] | None:
+        """The path of each source, if all have one."""
+        paths = [source.path for source in self._sources if source.path]
+        return paths if len(paths) == len(self._sources) else None
 
     def chunks(self) -> Iterator[Chunk]:
         """One pass."""

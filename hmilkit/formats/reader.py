@@ -56,6 +56,10 @@ class Documents:
         """A short name for the source."""
         return printable(self._label)
 
+    def local_files(self) -> list[str] | None:
+        """The paths in reading order, if the source is nothing but regular local files given by name."""
+        return self._files.local_paths() if self._files else None
+
     def chunks(self, once: bool = False) -> Iterator[Chunk]:
         """One pass. `once` promises that no other follows, so that a one-shot source is not spooled."""
         chunks = self._spool.chunks(once or self._single_use) if self._spool else iter(self._one_pass())

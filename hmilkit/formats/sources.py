@@ -28,6 +28,8 @@ class Source:
     """Its name for `$file`: from the folder or glob that found it, else its base name."""
     open: Callable[[], BinaryIO]
     one_shot: bool = False
+    path: str | None = None
+    """Its path, if it is a regular local file that was given by name."""
 
 
 def suffix_of(name: str | None) -> str:
@@ -74,7 +76,7 @@ def from_name(name: str, suffixes: Collection[str]) -> list[Source]:
 
 def _local(path: str, file: str) -> Source:
     one_shot = os.path.exists(path) and not os.path.isfile(path)
-    return Source(path, file, partial(open, path, "rb"), one_shot)  # type: ignore[arg-type]
+    return Source(path, file, partial(open, path, "rb"), one_shot, None if one_shot else path)  # type: ignore[arg-type]
 
 
 def _fixed_part(pattern: str) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from hmilkit.display import printable
 from hmilkit.errors import LabelError
 from hmilkit.inputs.coercions import looks_numeric, to_number, to_text
@@ -55,7 +57,7 @@ class LabelTally:
                 raise LabelError(
                     f"{name} has {'only one value' if numbers else 'no numbers'}: nothing to learn"
                 )
-            return Task(kind)
+            return Task(kind, spread=self._spread())
         by_text = {
             to_text(label): label for label in sorted(labels, key=lambda label: not isinstance(label, str))
         }
@@ -68,6 +70,12 @@ class LabelTally:
                 f"{name} has more than the limit of {MOST_CLASSES:,} classes; is it an identifier?"
             )
         return Task(kind, classes)
+
+    def _spread(self) -> float:
+        counted = np.array([(to_number(label), n) for (_, label), n in self._counts.items()], np.float64)
+        numbers, counts = counted[np.isfinite(counted[:, 0])].T
+        low, high = np.quantile(numbers, [0.25, 0.75], weights=counts, method="inverted_cdf")
+        return float(f"{high - low:.2g}")
 
     def _detect(self, labels: list[Any], name: str) -> str:
         numbers = {to_number(label) for label in labels if looks_numeric(label)} - {None}

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -13,6 +14,9 @@ from hmilkit.inputs.coercions import looks_numeric, parse_number, to_text
 from hmilkit.tree.paths import FILE, parse_path, without_list_steps
 
 _DELIMITERS = ",;\t|"
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})*(\.\d+)?")
+_WHOLE = re.compile(r"(-?\d+)\.0+")
 
 
 class LabelTable:
@@ -32,7 +36,12 @@ class LabelTable:
                 raise LabelError(
                     f"{path}, line {line}: the key '{printable(row[key])}' already has another label"
                 )
-        self._labels = dict(zip(cells, _typed(list(cells.values())), strict=True))
+        try:
+            labels = dict(zip(cells, _typed(list(cells.values())), strict=True))
+        except LabelError as error:
+            raise LabelError(f"{path}: {error}") from None
+        whole = {match[1]: own for cell, own in labels.items() if (match := _WHOLE.fullmatch(cell))}
+        self._labels = whole | labels  # a data frame writes the key 7 as 7.0
 
     def label_of(self, key: Any) -> Any:
         """The label for a document's key, or None. A file is found by path, name or name without suffixes."""
@@ -84,6 +93,8 @@ def _typed(cells: list[str]) -> list[Any]:
     filled = set(cells) - {""}
     if all(map(looks_numeric, filled)):
         return list(map(parse_number, cells))
+    if all(_DECIMAL_COMMA.fullmatch(cell) for cell in filled) or all(map(_THOUSANDS.fullmatch, filled)):
+        return _with_commas(cells)
     if {cell.lower() for cell in filled} <= {"true", "false"}:
         return [cell.lower() == "true" if cell else None for cell in cells]
     if all(cell.startswith("[") and cell.endswith("]") for cell in filled):
@@ -92,3 +103,15 @@ def _typed(cells: list[str]) -> list[Any]:
         except ValueError as error:
             raise LabelError(f'a list of labels must be JSON, such as ["a", "b"]: {error}') from None
     return cells
+
+
+def _with_commas(cells: list[str]) -> list[Any]:
+    """Numbers in which a comma is either the decimal mark or a thousands separator."""
+    commas = [cell for cell in cells if "," in cell]
+    is_decimal, is_grouped = (all(map(form.fullmatch, commas)) for form in (_DECIMAL_COMMA, _THOUSANDS))
+    if commas and is_decimal == is_grouped:
+        raise LabelError(
+            f"'{commas[0]}' may have a decimal comma or a thousands separator: write numbers like 1234.5"
+        )
+    mark = "." if is_decimal else ""
+    return [parse_number(cell.replace(",", mark)) for cell in cells] if commas else cells

@@ -23,6 +23,8 @@ class Task:
     kind: str
     classes: list[Any] = field(default_factory=list)
     threshold: float = 0.5
+    spread: float = 0.0
+    """For regression, the interquartile range of the training labels."""
 
     @property
     def output_name(self) -> str:

@@ -9,7 +9,8 @@ def recursive_keys(item: PathStats) -> list[str]:
     """The keys under which a list's items hold lists whose items have that key again."""
     keys = []
     for key, child in sorted(item.fields.items()):
-        if child.items and next_generation(child.items, key):
+        below = child.items and next_generation(child.items, key)
+        if below and below.objects:
             keys.append(key)
     return keys
 
@@ -18,7 +19,7 @@ def next_generation(item: PathStats, key: str) -> PathStats | None:
     """The items under `key`. XML shows a list that never had a second item as an object."""
     child = item.fields.get(key)
     below = child and (child.items or child)
-    return below if below and below.objects else None
+    return below if below and (below.objects or below.scalars) else None
 
 
 def pooled(item: PathStats, keys: list[str]) -> PathStats:

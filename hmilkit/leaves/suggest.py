@@ -219,6 +219,8 @@ class _Suggestion:
         for path, stats in generations:
             for key in links:
                 below, link = next_generation(stats, key), (*path, key)
+                if below is None and links == [key] and key in stats.fields:
+                    below = PathStats()  # the deepest lists are empty, and still have a place
                 if below is None or (len(links) > 1 and self._is_rare(link, below)):
                     continue
                 self.choices[link] = Choice(shares=None if path == top else (*top, key))

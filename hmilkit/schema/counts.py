@@ -10,6 +10,8 @@ from hmilkit.inputs.coercions import LONGEST_KEY, shortened
 
 _CAPACITY = {"number": 20_000, "string": 50_000, "bigint": 20_000, "bytes": 5000, "vector": 1024}
 _OTHER_CAPACITY = 5000
+_SMALL_BYTES = 16_384
+_MOST_PIECES = 64
 NO_DOCUMENT = np.iinfo(np.int64).max
 
 
@@ -32,32 +34,41 @@ class ValueCounts:
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self.total = 0
-        self.text_bytes = 0
+        self._text_bytes = 0
         self._tables: list[Table] = []
+        self._pieces: list[tuple[pa.Array, np.ndarray]] = []
+        """Values and their documents, waiting to be grouped: a chunk of wide documents has few at a path."""
+        self._waiting_bytes = 0
+
+    @property
+    def text_bytes(self) -> int:
+        """The total length of strings or bytes."""
+        self._group_pieces()
+        return self._text_bytes
 
     def add(self, values: pa.Array, documents: np.ndarray) -> None:
         """Count `values`, given the document of each."""
         self.total += len(values)
-        if self.kind in ("string", "bytes"):
-            self.text_bytes += int(_byte_lengths(values).sum())
-        table = _grouped(Table(values, np.ones(0), documents, documents))
-        self._append(table._replace(values=self._shorten(table.values)))
+        self._hold(values, documents)
 
     def add_table(self, table: Table, total: int, text_bytes: int) -> None:
         """Count values that are already grouped."""
         self.total += total
-        self.text_bytes += text_bytes
+        self._text_bytes += text_bytes
         self._append(table._replace(values=self._shorten(table.values)))
 
     def absorb(self, other: "ValueCounts", shift: int = 0) -> None:
         """Add `other`, whose document numbers are raised by `shift`."""
         self.total += other.total
-        self.text_bytes += other.text_bytes
+        self._text_bytes += other._text_bytes
+        for values, documents in other._pieces:
+            self._hold(values, documents + shift)
         for table in other._tables:
             self._append(table._replace(first=table.first + shift, last=table.last + shift))
 
     def table(self) -> Table:
         """The kept values, in no particular order."""
+        self._group_pieces()
         capacity = _CAPACITY.get(self.kind, _OTHER_CAPACITY)
         if len(self._tables) > 1:
             values, *numbers = zip(*self._tables, strict=True)
@@ -68,6 +79,25 @@ class ValueCounts:
             kept = np.argpartition(rank, -capacity)[-capacity:]
             table = self._tables[0] = Table(table.values.take(kept), *(part[kept] for part in table[1:]))
         return table
+
+    def _hold(self, values: pa.Array, documents: np.ndarray) -> None:
+        self._pieces.append((values, documents))
+        self._waiting_bytes += values.get_total_buffer_size() + documents.nbytes
+        if self._waiting_bytes > _SMALL_BYTES or len(self._pieces) > _MOST_PIECES:
+            self._group_pieces()
+
+    def _group_pieces(self) -> None:
+        if not self._pieces:
+            return
+        arrays, owners = zip(*self._pieces, strict=True)
+        values, documents = (
+            (pa.concat_arrays(arrays), np.concatenate(owners)) if owners[1:] else self._pieces[0]
+        )
+        self._pieces, self._waiting_bytes = [], 0
+        if self.kind in ("string", "bytes"):
+            self._text_bytes += int(_byte_lengths(values).sum())
+        table = _grouped(Table(values, np.ones(0), documents, documents))
+        self._append(table._replace(values=self._shorten(table.values)))
 
     def _append(self, table: Table) -> None:
         self._tables.append(table)

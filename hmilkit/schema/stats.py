@@ -42,7 +42,7 @@ class PathStats:
     @property
     def lists(self) -> int:
         """How many values are lists."""
-        return self.lengths.total()
+        return sum(self.lengths.values())
 
     @property
     def present(self) -> int:
@@ -91,7 +91,7 @@ class PathStats:
             self.objects += len(self._seen(column.objects.rows, documents))
             self.empty_objects += column.objects.empty
             for key, child in column.objects.fields.items():
-                self.fields.setdefault(key, PathStats()).add(child, documents)
+                self._field(key).add(child, documents)
         if column.maps:
             rows, lengths, keys, values = column.maps
             self.objects += len(rows)
@@ -110,7 +110,8 @@ class PathStats:
         self.empty_objects += other.empty_objects
         self.texts += other.texts
         self.explicit_lists |= other.explicit_lists
-        self.lengths += other.lengths
+        if other.lengths:
+            self.lengths += other.lengths
         if other.last >= 0:
             self.first, self.last = min(self.first, other.first + shift), max(self.last, other.last + shift)
         for kind, counts in other.scalars.items():
@@ -118,10 +119,10 @@ class PathStats:
         if other.vectors:
             self.vectors = self.vectors or ValueCounts("vector")
             self.vectors.absorb(other.vectors, shift)
-        if self.fixed_length is None:
+        if self.vectors and self.fixed_length is None:
             self.vectors = None
         for key, child in other.fields.items():
-            self.fields.setdefault(key, PathStats()).absorb(child, shift)
+            self._field(key).absorb(child, shift)
         for name in ("items", "keys", "values"):
             if (child := getattr(other, name)) is not None:
                 setattr(self, name, (getattr(self, name) or PathStats()).absorb(child, shift))
@@ -131,6 +132,8 @@ class PathStats:
     def has_data_keys(self) -> bool:
         """Whether the fields are better seen as a bag of key and value."""
         counts = np.array([child.present + child.nulls for child in self.fields.values()])
+        if not keys_are_data(counts, self.objects, one_kind=True):
+            return False
         kinds = {kind for child in self.fields.values() for kind in child.kinds}
         return keys_are_data(counts, self.objects, one_kind=len(kinds) == 1)
 
@@ -151,6 +154,11 @@ class PathStats:
     def _fold_early(self) -> None:
         if self.fields and (self.keys or (len(self.fields) > EARLY_KEYS and self.has_data_keys())):
             self.fold()
+
+    def _field(self, key: str) -> "PathStats":
+        if key not in self.fields:
+            self.fields[key] = PathStats()
+        return self.fields[key]
 
     def _counts(self, kind: str) -> ValueCounts:
         if kind not in self.scalars:

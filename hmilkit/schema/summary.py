@@ -1,6 +1,8 @@
 """One summary of each path, from which the printed tree, the JSON and the report are made."""
 
 from dataclasses import dataclass, field
+from math import isfinite
+from typing import Any
 
 from hmilkit.inputs.coercions import to_number, to_text
 from hmilkit.schema.stats import PathStats
@@ -59,9 +61,7 @@ def summarise(path: Path, stats: PathStats, parent: PathStats | None) -> PathSum
         distinct=len(counted),
         complete=int(values.counts.sum()) == values.total,
         commonest=[(to_text(value) or str(value), count) for value, count in counted[:_EXAMPLES]],
-        quantiles=values.quantiles(
-            [0, 0.25, 0.5, 0.75, 1], lambda v: to_number(v) if type(v) in (int, float) else None
-        ),
+        quantiles=values.quantiles([0, 0.25, 0.5, 0.75, 1], _number),
         lengths=dict(sorted(stats.lengths.items())),
     )
     if is_mixed(stats):
@@ -70,13 +70,17 @@ def summarise(path: Path, stats: PathStats, parent: PathStats | None) -> PathSum
         summary.notes.append("keys are data")
     if stats.vectors and stats.items and set(stats.items.kinds) == {"number"}:
         summary.notes.append(f"always {stats.fixed_length} numbers: can be a vector")
-    if not_finite := sum(count for value, count in numbers if to_text(value) is None):
+    if not_finite := sum(count for value, count in numbers if not isfinite(value)):
         summary.notes.append(f"{not_finite:,} not finite, treated as missing")
     if not stats.present:
         summary.notes.append("always null: unusable")
     elif stats.present == stats.lengths[0] + stats.empty_objects:
         summary.notes.append("always empty: unusable")
     return summary
+
+
+def _number(value: Any) -> float | None:
+    return value if type(value) is float else to_number(value) if type(value) is int else None
 
 
 def occurrences(stats: PathStats) -> int:

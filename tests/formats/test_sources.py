@@ -213,7 +213,6 @@ def test_a_plugin_format_gets_records_compression_and_located_errors(tmp_path, m
                 yield {"rows": [{"n": n + 1} for n in range(int(line))]}
 
     registry = Registry()
-    registry.discover()
     registry.register(Ranges)
     monkeypatch.setattr(plan, "default_registry", lambda: registry)
     put(tmp_path, {"a.ranges.gz": gzip.compress(b"2\nx\n")})

@@ -1,0 +1,81 @@
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import hmilkit as hk
+from tests.extraction.outputs import Probe, assert_close
+from tests.formats.writers import sample_records
+from tests.strategies import document_lists
+
+RECORDS = sample_records(12)
+
+
+@pytest.fixture(scope="module")
+def probe():
+    return Probe(RECORDS)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        3,
+        -1,
+        slice(2, 9, 3),
+        slice(None, None, -1),
+        slice(5, 5),
+        [],
+        [4, 4, -2],
+        np.arange(12) % 2 == 0,
+        torch.tensor([7, 1]),
+    ],
+    ids=str,
+)
+def test_indexing_is_that_of_a_tensor(probe, rows):
+    batch = probe.extractor(RECORDS)
+    chosen = torch.arange(12).numpy()[rows].reshape(-1).tolist()
+    assert len(batch[rows]) == len(chosen)
+    assert_close(probe(batch[rows]), probe(batch)[chosen])
+
+
+@pytest.mark.parametrize("rows", [12, [-13], [True, False], [0.5], [[0, 1]]], ids=str)
+def test_bad_indices_are_refused(probe, rows):
+    with pytest.raises(IndexError):
+        probe.extractor(RECORDS)[rows]
+
+
+@given(document_lists(drift=0.02), st.lists(st.integers(0, 39), max_size=6))
+@settings(max_examples=25)
+def test_views_survive_pickling_and_joining(documents, rows):
+    probe = Probe(documents)
+    batch = probe.extractor(documents)
+    expected = probe(batch)
+    copy = pickle.loads(pickle.dumps(batch[rows]))
+    assert_close(probe(copy), expected[rows])
+    assert_close(probe(batch[::-1][rows]), expected.flip(0)[rows])
+    assert_close(probe(hk.Batch.concat([copy, batch[:3], copy])), expected[[*rows, 0, 1, 2, *rows]])
+
+
+def test_a_pickled_view_carries_only_its_documents():
+    records = sample_records(1000)
+    batch = Probe(records).extractor(records)
+    copy = pickle.loads(pickle.dumps(batch[:2]))
+    assert sum(a.nbytes for a in copy.whole.values()) < sum(a.nbytes for a in batch.whole.values()) / 50
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_data_loader(probe, workers):
+    batch = probe.extractor(RECORDS).to("cpu")
+    loader = torch.utils.data.DataLoader(batch, batch_size=5, collate_fn=hk.Batch.concat, num_workers=workers)
+    assert_close(torch.cat([probe(part) for part in loader]), probe(batch))
+
+
+def test_batches_of_another_extractor_are_refused(probe):
+    other = Probe([{"x": 1}, {"x": 2}]).extractor([{"x": 1}])
+    with pytest.raises(hk.HmilkitError, match="one extractor"):
+        hk.Batch.concat([probe.extractor(RECORDS), other])
+    with pytest.raises(hk.HmilkitError, match="another extractor"):
+        probe(other)
