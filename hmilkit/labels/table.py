@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -14,8 +15,11 @@ from hmilkit.inputs.coercions import looks_numeric, parse_number, to_text
 from hmilkit.tree.paths import FILE, parse_path, without_list_steps
 
 _DELIMITERS = ",;\t|"
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})*(\.\d+)?")
+_SPELLINGS = {
+    mark: re.compile(rf"[+-]?(0|[1-9]\d*|[1-9]\d{{0,2}}([{gaps}]\d{{3}})+)([{mark}]\d+)?", re.ASCII)
+    for mark, gaps in ((".", ", '"), (",", ". '"))
+}
+"""Numbers as spreadsheets write them, by their decimal mark."""
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 
 
@@ -85,6 +89,9 @@ def _rows(path: FilePath) -> list[tuple[int, list[str]]]:
         raise LabelError(f"cannot read the labels in {path}: {getattr(error, 'strerror', error)}") from None
     if len(rows) < 2:
         raise LabelError(f"{path} needs a header row and at least one label")
+    if len(rows[0][1]) < 2:
+        found = printable(rows[0][1][0][:40])
+        raise LabelError(f"{path} must start with a header for the key and the label, not '{found}'")
     return rows
 
 
@@ -93,8 +100,8 @@ def _typed(cells: list[str]) -> list[Any]:
     filled = set(cells) - {""}
     if all(map(looks_numeric, filled)):
         return list(map(parse_number, cells))
-    if all(_DECIMAL_COMMA.fullmatch(cell) for cell in filled) or all(map(_THOUSANDS.fullmatch, filled)):
-        return _with_commas(cells)
+    if (numbers := _spelled_numbers(cells)) is not None:
+        return numbers
     if {cell.lower() for cell in filled} <= {"true", "false"}:
         return [cell.lower() == "true" if cell else None for cell in cells]
     if all(cell.startswith("[") and cell.endswith("]") for cell in filled):
@@ -105,13 +112,17 @@ def _typed(cells: list[str]) -> list[Any]:
     return cells
 
 
-def _with_commas(cells: list[str]) -> list[Any]:
-    """Numbers in which a comma is either the decimal mark or a thousands separator."""
-    commas = [cell for cell in cells if "," in cell]
-    is_decimal, is_grouped = (all(map(form.fullmatch, commas)) for form in (_DECIMAL_COMMA, _THOUSANDS))
-    if commas and is_decimal == is_grouped:
-        raise LabelError(
-            f"'{commas[0]}' may have a decimal comma or a thousands separator: write numbers like 1234.5"
-        )
-    mark = "." if is_decimal else ""
-    return [parse_number(cell.replace(",", mark)) for cell in cells] if commas else cells
+def _spelled_numbers(cells: list[str]) -> list[Any] | None:
+    """The column as numbers with a decimal comma or thousands separators, if it is all such."""
+    cells = [unicodedata.normalize("NFKC", cell).replace("−", "-") for cell in cells]
+    readings = [
+        [parse_number(re.sub(rf"[^\d{mark}-]", "", cell).replace(mark, ".")) for cell in cells]
+        for mark, spelling in _SPELLINGS.items()
+        if all(map(spelling.fullmatch, filter(None, cells)))
+    ]
+    for cell, one, other in zip(cells, readings[0], readings[-1], strict=True) if readings else ():
+        if one != other:
+            raise LabelError(
+                f"'{cell}' may have a decimal comma or a thousands separator: write numbers like 1234.5"
+            )
+    return readings[0] if readings else None

@@ -43,7 +43,7 @@ def plain_value(value: Any, path: Path) -> Document:
             return value.value if type(value.value) in KIND_OF else value.name
         case np.datetime64():
             return value.astype("datetime64[us]").item()
-        case np.float32():
+        case _ if isinstance(value, np.float32):
             return float(str(value))
         case _ if isinstance(value, np.generic | np.ndarray):
             return value.tolist()
