@@ -1,7 +1,7 @@
 """`hmilkit plugins`."""
 
 import shlex
-from enum import StrEnum
+from enum import Enum
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +15,7 @@ app = typer.Typer(rich_markup_mode=None)
 _NEED_TORCH = ("aggregation", "layer")
 
 
-class Kind(StrEnum):
+class Kind(Enum):
     leaf = "leaf"
     aggregation = "aggregation"
     format = "format"
@@ -38,6 +38,9 @@ def plugins(context: typer.Context) -> None:
             name = entry.component.name
             note = "" if in_force[name] is entry.component else " (name taken; serves only its saved models)"
             print(printable(f"{kind:<12} {name:<20} {entry.distribution}{note}"))
+    for plugin in (plugin for plugin in registry.plugins if plugin.loaded):
+        hooks = ", ".join(plugin.hooks) or "it has no hooks"
+        print(printable(f"loaded       {plugin.name} from {plugin.distribution}: {hooks}"))
     for failure in registry.failures:
         print(printable(f"failed       {failure.plugin} from {failure.distribution}: {failure.cause}"))
 

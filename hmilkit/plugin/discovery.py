@@ -27,15 +27,17 @@ class Plugin:
 
     def __init__(self, point: EntryPoint, distribution: str, failures: list[Failure]) -> None:
         self.name, self.distribution, self._failures = point.value, distribution, failures
-        self._hooks: dict[str, pluggy.HookImpl] = {}
+        self.hooks: dict[str, pluggy.HookImpl] = {}
+        self.loaded = False
         with self._reporting():
             self._load(point.load())
+            self.loaded = True
 
     def components(self, kind: str) -> list[type]:
         """The sound classes that the hook for `kind` returns."""
         returned: list[type] = []
         sound: list[type] = []
-        if hook := self._hooks.get(HOOKS[kind]):
+        if hook := self.hooks.get(HOOKS[kind]):
             with self._reporting(f"{HOOKS[kind]}: "):
                 returned = list(hook.function() or ())  # type: ignore[call-overload]
         for component in returned:
@@ -52,16 +54,14 @@ class Plugin:
         manager = pluggy.PluginManager(hooks.GROUP)
         manager.add_hookspecs(hooks)
         manager.register(plugin, self.name)
-        self._hooks = {hook.name: hook.get_hookimpls()[0] for hook in manager.get_hookcallers(plugin) or ()}
+        self.hooks = {hook.name: hook.get_hookimpls()[0] for hook in manager.get_hookcallers(plugin) or ()}
         named = {
             name for name in dir(plugin) if name.startswith("hmilkit_") and callable(getattr(plugin, name))
         }
-        if not named and not self._hooks:
-            self.report(f"it has no hooks; define one of {', '.join(HOOKS.values())}")
-        for name in sorted(named | self._hooks.keys()):
+        for name in sorted(named | self.hooks.keys()):
             if name not in HOOKS.values():
                 self.report(f"unknown hook {name}; the hooks are {', '.join(HOOKS.values())}")
-            elif name not in self._hooks:
+            elif name not in self.hooks:
                 self.report(f"{name} lacks the @hookimpl decorator")
 
     @contextmanager

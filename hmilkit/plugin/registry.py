@@ -118,7 +118,8 @@ class Registry:
         return " (a plugin failed to load: see `hmilkit plugins`)" if self.failures else ""
 
     @cached_property
-    def _plugins(self) -> list[Plugin]:
+    def plugins(self) -> list[Plugin]:
+        """Every installed plugin, sound or not."""
         return installed_plugins(self.failures)
 
     def _built_ins(self, kind: str) -> list[Entry]:
@@ -129,7 +130,7 @@ class Registry:
     def _call_hooks(self, kind: str) -> list[Entry]:
         owners = {claim: BUILT_IN for entry in self._built_ins(kind) for claim in _claims(entry.component)}
         entries = []
-        for plugin in self._plugins:
+        for plugin in self.plugins:
             for component in plugin.components(kind):
                 for claim in _claims(component):
                     if claim in owners:

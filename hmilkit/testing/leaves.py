@@ -103,7 +103,8 @@ def check_mistyped_values(case: LeafCase) -> None:
     for source in leaf.inputs():
         inputs.check_mistyped_values(InputCase(source, []))
     network = _network(case, leaf)
-    for value in (*_odd_values(case), {"a": 1}, [[], {}]):
+    odd: list[Any] = [*_odd_values(case), {"a": 1}, [[], {}]]
+    for value in odd:
         try:
             vectors = _vectors(network, [value])
         except Exception as error:

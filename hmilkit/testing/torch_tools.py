@@ -18,7 +18,7 @@ def seeded(make: Callable[[], M]) -> M:
         torch.manual_seed(0)
         module = make()
         for parameter in module.parameters():
-            parameter += 0.2 * torch.randn_like(parameter)
+            parameter.add_(torch.randn_like(parameter), alpha=0.2)
     return module.eval()
 
 

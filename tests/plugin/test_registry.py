@@ -48,7 +48,6 @@ HOOK = "import hmilkit as hk\n@hk.hookimpl\n"
         ),
         ("def hmilkit_leafs(): return []", "unknown hook hmilkit_leafs"),
         ("def hmilkit_formats(): return []", "hmilkit_formats lacks the @hookimpl decorator"),
-        ("VALUE = 1", "it has no hooks"),
         (HOOK + "def hmilkit_formats(): return hk.Format", "hmilkit_formats: TypeError"),
         (HOOK + "def hmilkit_formats(): return [hk.TextInput]", "not a subclass of hmilkit.Format"),
         (HOOK + "def hmilkit_formats(): return [hk.Format]", "needs a class attribute `name`"),
@@ -66,6 +65,12 @@ def test_one_broken_plugin_is_reported_and_stops_no_other(site, cli, source, cau
     assert list(hk.read(b"x", format="late")) == [{}]
     assert re.fullmatch(f"failed +m_bad from three-plugins: .*{cause}.*", failures(cli))
     assert re.search(r"^format +late +three-plugins$", cli("plugins").stdout, re.MULTILINE)
+
+
+def test_a_plugin_with_no_hooks_loads_and_is_listed(site, cli):
+    add_distribution(site, "idle", {"a": "idle"}, {"idle": ""})
+    assert re.search("^loaded +idle from idle: it has no hooks$", cli("plugins").stdout, re.MULTILINE)
+    assert not failures(cli)
 
 
 def test_one_bad_class_spares_the_others_of_its_hook(site, cli):

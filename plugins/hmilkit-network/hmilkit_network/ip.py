@@ -14,6 +14,7 @@ _GROUP = "[0-9A-Fa-f]{1,4}:"
 _AFTER = f"(?:/[0-9]{{1,3}})?{END}"
 _IS_V4 = rf"(?=(?:{_OCTET}\.){{3}}{_OCTET}{_AFTER})"
 _IS_V6 = f"(?=(?:{_GROUP}){{7}}|(?:{_GROUP}){{1,6}}:|::)"
+_has_form = matching(f"{_IS_V4}|{_IS_V6}")
 _NAMES_VERSION = re.compile(
     r"version|firmware|release|build|(?<![a-z])(ver|rev|fw|oid)(?![a-z])", re.IGNORECASE
 )
@@ -45,7 +46,7 @@ class IpLeaf(PartsLeaf):
 
 def _is_address(value: Any) -> bool:
     try:
-        return bool(matching(f"{_IS_V4}|{_IS_V6}")(value) and ip_interface(value))
+        return bool(_has_form(value) and ip_interface(value))
     except ValueError:
         return False
 
