@@ -1,11 +1,13 @@
 // Predictions from a hmilkit ONNX file.
 
 import { readFile } from "node:fs/promises";
-import ort from "onnxruntime-node";
 import protobuf from "protobufjs";
 import { batcher } from "./batch.js";
 import { toText } from "./inputs.js";
 import { parse } from "./json.js";
+
+process.env.ORT_DISABLE_TELEMETRY ??= "1"; // onnxruntime would report usage to its makers
+const { default: ort } = await import("onnxruntime-node");
 
 // onnxruntime's JavaScript API shows no metadata, so this reads that one field of the file.
 const Metadata = protobuf

@@ -100,7 +100,9 @@ def _fused(nodes: list[ir.Node]) -> _Fused:
         own_weights = name(weights[0]) if weights else None
         plan.reductions.append(Reduction(node.op_type, width, name(x), own_weights, finite))
     items, steps = hash_steps(operand(nodes[0], 1), offsets)
-    plan.steps = [(step.op, step.argument and name(step.argument), step.by_bag) for step in steps]
+    plan.steps = [
+        (op, None if argument is None else name(argument), by_bag) for op, argument, by_bag in steps
+    ]
     plan.operands = list(names.values())
     return _Fused(nodes, plan, [items, offsets, *names])
 

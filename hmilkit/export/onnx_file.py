@@ -110,8 +110,11 @@ def _trace(module: nn.Module, extractor: Extractor, outputs: list[str]) -> Any:
 
 
 def _check_parity(content: bytes, module: nn.Module, extractor: Extractor, outputs: list[str]) -> None:
+    options = default_options()
+    # Other clients get every fusion by default, so that is what must be right.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     try:
-        session = onnxruntime.InferenceSession(content, default_options(), ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
     except Exception as error:
         raise ExportError(f"onnxruntime cannot load the exported graph: {error}") from error
     for shape, arrays in probes.awkward_shapes(extractor.layout).items():

@@ -69,7 +69,7 @@ def lone_bags(poolings: Sequence[Pooling]) -> str:
 
     Its inputs are `offsets`, and for pooling `p` the `items{p}` and each operand with `p{p}` before its name.
     """
-    inputs, counts, lines, results = ["offsets"], ["total = Size(offsets)"], [], []
+    inputs, counts, lines, results = ["offsets"], ["total = Size(offsets)"], [], list[str]()
     tile_rows = min(LONE_ITEMS, *(each.tile_rows for each in poolings))
     for p, each in enumerate(poolings):
         inputs += [f"items{p}", *(f"p{p}{name}" for name in each.operands)]

@@ -21,6 +21,20 @@ def speed_up_scalar_gathers(model: ir.Model) -> None:
             node.op_type = "GatherElements"
 
 
+def keep_transposes_apart(model: ir.Model) -> None:
+    """Put a Reshape that changes nothing between a Transpose and a batched MatMul.
+
+    onnxruntime would fuse them into an op that ends the process, dividing by zero, if a level is empty.
+    """
+    for node in [node for node in model.graph if node.op_type == "MatMul"]:
+        for position in (0, 1):
+            transpose = made_by(operand(node, position), "Transpose")
+            if transpose and (axes := len(transpose.attributes.get_ints("perm", ()))) > 2:
+                same = _new_constant(node, np.zeros(axes, np.int64), f"same{position}")
+                node.prepend(barrier := ir.node("Reshape", [transpose.outputs[0], same]))
+                node.replace_input_with(position, barrier.outputs[0])
+
+
 def operand(node: ir.Node, position: int) -> ir.Value:
     """An input that the node must have."""
     value = node.inputs[position]
@@ -54,9 +68,9 @@ def _bypass(node: ir.Node) -> None:
         node.outputs[0].replace_all_uses_with(operand(node, 0))
 
 
-def _new_constant(node: ir.Node, content: np.ndarray) -> ir.Value:
+def _new_constant(node: ir.Node, content: np.ndarray, name: str = "constant") -> ir.Value:
     tensor = ir.tensor(content)
-    value = ir.val(f"{node.outputs[0].name}/constant", tensor.dtype, content.shape, const_value=tensor)
+    value = ir.val(f"{node.outputs[0].name}/{name}", tensor.dtype, content.shape, const_value=tensor)
     assert node.graph is not None
     node.graph.register_initializer(value)
     return value

@@ -25,7 +25,7 @@ from hmilkit.export.races import (
     refuse_races,
     refusing_frozen_sizes,
 )
-from hmilkit.export.shortcuts import speed_up_scalar_gathers, take_shortcuts
+from hmilkit.export.shortcuts import keep_transposes_apart, speed_up_scalar_gathers, take_shortcuts
 
 OPSET = 18
 IR_VERSION = 8
@@ -60,6 +60,7 @@ def to_onnx(
         name_divisible_poolings(model.graph, named)
         lower_segment_ops(model, {value for name, value in named.items() if name in outermost})
         speed_up_scalar_gathers(model)
+        keep_transposes_apart(model)
         _tidy(model)
         _name_interface(model, [*inputs, *output_names], dynamic_axes)
     model.ir_version = IR_VERSION

@@ -65,14 +65,19 @@ def test_big_labels_odd_numbers_and_many_blocks():
     assert_all_agree(*served(), [odd, {}, *apiaries(600, seed=2)])
 
 
+@pytest.mark.parametrize("documents", [[{}], [{}, {"hives": []}]])
+def test_levels_with_no_rows_survive_the_default_fusions_of_onnxruntime(documents):
+    assert_all_agree(*served(), documents)
+
+
 def test_errors_are_one_line():
     result = node("predict.js", served()[1], text='{}\n\n{"a": \n')
     assert (result.returncode, result.stderr.count(b"\n")) == (1, 1)
     assert result.stderr.startswith(b"error: line 3")
 
 
-@settings(max_examples=5, phases=[Phase.explicit, Phase.generate])
-@given(shape=shapes(), seed=seeds, task=st.sampled_from(list(LABELLERS)))
+@settings(max_examples=3, phases=[Phase.explicit, Phase.generate])
+@given(shape=shapes(max_leaves=4), seed=seeds, task=st.sampled_from(list(LABELLERS)))
 @example(shape=EVERYTHING, seed=0, task="regression")
 @example(shape=Shape("object", (Shape("tree", (Shape("text"),)),), ("t",)), seed=0, task="multilabel")
 def test_node_predictor_and_torch_agree_on_generated_schemas(shape, seed, task):

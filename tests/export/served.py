@@ -45,6 +45,7 @@ def served():
         weights=["hives[*].count"],
         aggregation=["mean", "max", "size"],
         width=16,
+        members=2,
         epochs=3,
         progress=False,
     )
