@@ -19,6 +19,8 @@ class PartsLeaf(hk.Leaf):
     per_path = ("vocabularies",)
     patterns: ClassVar[dict[str, str]]
     """For each part, a pattern that captures it. Each is anchored, and means the same in JavaScript."""
+    strength: ClassVar[float] = 1.0
+    """The length of a value's feature vector."""
     vocabularies: dict[str, list[str]]
 
     @classmethod
@@ -44,8 +46,8 @@ class PartsLeaf(hk.Leaf):
     def encode(self, *parts: "Tensor", starts: "Tensor") -> hk.Sparse:
         import torch
 
-        unit_length = torch.full_like(starts[:, 0], len(parts) ** -0.5, dtype=torch.float32)
-        return hk.Sparse(torch.stack(parts, 1) + starts.long(), scale=unit_length)
+        scale = torch.full_like(starts[:, 0], self.strength / len(parts) ** 0.5, dtype=torch.float32)
+        return hk.Sparse(torch.stack(parts, 1) + starts.long(), scale=scale)
 
 
 def _captured(pattern: re.Pattern[str], value: Any) -> str | None:

@@ -21,6 +21,7 @@ class UrlLeaf(PartsLeaf):
     """Eight parts of a URL. A user name, a password and the values in a query are never read."""
 
     name = "url"
+    strength = 0.4  # the text leaf beside it already sees these parts as words
     patterns: ClassVar[dict[str, str]] = {
         "scheme": f"^({_SCHEME})",
         "host": f"{_TO_HOST}({_HOST})",
