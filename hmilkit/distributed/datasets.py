@@ -19,8 +19,8 @@ class DatasetDocuments(Documents):
 
     def __init__(self, dataset: Any, plan: Plan) -> None:
         super().__init__(self._fetched, plan, _LABEL)
-        self.dataset, self.plan = dataset.map_batches(_same, batch_size=None, batch_format="pyarrow"), plan
-        self.dataset.context.execution_options.preserve_order = True  # on our own copy of the context
+        self.dataset, self.plan = dataset, plan
+        dataset.context.execution_options.preserve_order = True
 
     def _fetched(self) -> Iterator[Chunk]:
         for block in self.dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
@@ -40,7 +40,3 @@ def chunks_of_block(block: pa.Table, plan: Plan) -> Iterator[Chunk]:
     """Ray keeps tensors, and values that fit no one Arrow type, in types that only it can open."""
     boxed = any(getattr(kind, "extension_name", "").startswith("ray.") for kind in block.schema.types)
     return plan.chunks_of(block.to_pylist() if boxed else block.to_batches(), _LABEL)
-
-
-def _same(block: pa.Table) -> pa.Table:
-    return block

@@ -1,7 +1,8 @@
 """Where work is done: in this process, in local processes, or on Ray. Results keep their order."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -111,10 +112,11 @@ def _until_error(items: Iterable[Any], failure: list[Exception]) -> Iterator[Any
         failure.append(error)
 
 
-def _results(outcomes: Iterable[Any], failure: list[Exception]) -> Iterator[Any]:
-    for outcome in outcomes:
-        if isinstance(outcome, Exception):
-            raise outcome
-        yield outcome
+def _results(outcomes: Generator[Any, None, None], failure: list[Exception]) -> Iterator[Any]:
+    with closing(outcomes):
+        for outcome in outcomes:
+            if isinstance(outcome, Exception):
+                raise outcome
+            yield outcome
     if failure:
         raise failure[0]

@@ -2,7 +2,7 @@
 
 import signal
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from itertools import chain, islice
 from typing import Any
@@ -18,7 +18,9 @@ _IDLE_SECONDS = 60
 _work: Callable[[Any], Any]
 
 
-def map_in_processes(work: Callable[[Any], Any], items: Iterator[Any], jobs: int) -> Iterator[Any]:
+def map_in_processes(
+    work: Callable[[Any], Any], items: Iterator[Any], jobs: int
+) -> Generator[Any, None, None]:
     """`work` on each item. loky starts fresh interpreters, which do not run the caller's script again."""
     first = list(islice(items, jobs))
     if len(first) < 2:

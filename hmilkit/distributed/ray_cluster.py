@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 import ray
+import ray.data
 from ray._private import ray_constants
 from ray._private.node import Node
 
@@ -14,6 +15,7 @@ from hmilkit.display import printable
 from hmilkit.errors import HmilkitError
 
 _PRIVATE = {
+    "ORT_DISABLE_TELEMETRY": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: take loopback, and look for no route out
 }
@@ -23,6 +25,7 @@ def connect(address: str | None) -> None:
     """Use the connection that this process has, or else make one. A local cluster ends with the process."""
     if ray.is_initialized():
         return
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
     quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
     if address is None:
         with loopback_only():

@@ -1,7 +1,7 @@
 """An ordered map on Ray Data. Ray runs a task again if its worker dies, and hands over each result once."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
@@ -21,7 +21,9 @@ _WAVE = 256
 _ITEMS_PER_CPU = 8
 
 
-def map_items(work: Callable[[Any], Any], items: Iterator[Any], address: str | None) -> Iterator[Any]:
+def map_items(
+    work: Callable[[Any], Any], items: Iterator[Any], address: str | None
+) -> Generator[Any, None, None]:
     """`work` on items that this process makes, a wave at a time. The nodes need no access to the source."""
     connect(address)
     shared = ray.put(cloudpickle.dumps(work))
@@ -32,14 +34,14 @@ def map_items(work: Callable[[Any], Any], items: Iterator[Any], address: str | N
 
 def map_dataset(
     work: Callable[[Any], Any], documents: DatasetDocuments, address: str | None
-) -> Iterator[Any]:
+) -> Generator[Any, None, None]:
     """`work` on each chunk of a dataset's blocks."""
     connect(address)
     opener = partial(chunks_of_block, plan=documents.plan)
     return _mapped(documents.dataset, ray.put(cloudpickle.dumps(work)), opener)
 
 
-def _mapped(dataset: Any, shared: Any, opener: Opener) -> Iterator[Any]:
+def _mapped(dataset: Any, shared: Any, opener: Opener) -> Generator[Any, None, None]:
     def hmilkit_work(block: pa.Table) -> Iterator[pa.Table]:
         for item in opener(block):
             yield _boxed([_fetched(shared)(item)])

@@ -16,6 +16,7 @@ from ray.train._internal.utils import get_address_and_port
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
+from hmilkit.distributed.mailbox import Mailbox
 from hmilkit.distributed.ray_cluster import connect, is_loopback
 from hmilkit.errors import HmilkitError
 
@@ -23,20 +24,6 @@ Post = Callable[[Any], bool]
 """Sends a message to the caller, and tells whether the caller has asked to stop."""
 
 _POLL_SECONDS = 0.2
-
-
-class _Mailbox:
-    def __init__(self) -> None:
-        self.messages: list[bytes] = []
-        self.stopping = False
-
-    def post(self, message: bytes) -> bool:
-        self.messages.append(message)
-        return self.stopping
-
-    def collect(self, stopping: bool) -> list[bytes]:
-        messages, self.messages, self.stopping = self.messages, [], stopping
-        return messages
 
 
 def team_of(jobs: int | None, address: str | None, allow_gpu: bool) -> tuple[int, bool]:
@@ -58,7 +45,7 @@ def run_on_workers(
     scratch: Path,
 ) -> bool:
     """Run `work` on each worker, and `receive` here on what they post. Returns whether Ctrl-C was pressed."""
-    mailbox: Any = ray.remote(num_cpus=0)(_Mailbox).remote()  # type: ignore[attr-defined]
+    mailbox: Any = ray.remote(num_cpus=0)(Mailbox).remote()  # type: ignore[attr-defined]
     on_loopback = all(is_loopback(node["NodeManagerAddress"]) for node in ray.nodes())
     trainer = DataParallelTrainer(
         _worker,

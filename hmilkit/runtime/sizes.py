@@ -42,10 +42,10 @@ def bounded(parts: Iterable[np.ndarray], sizes: np.ndarray) -> Iterator[np.ndarr
 
 
 def bounded_batches(batch: Batch) -> Iterable[Batch]:
-    """A whole batch as it is, or in parts if it is too large. Equal subtrees count once in that decision."""
+    """A whole batch as it is, or in parts if it is too large."""
     if len(batch) < 2:
         return (batch,)
-    rows = sum(len(batch.whole[f"level{index}.cells"]) for index in range(len(batch.layout.levels)))
+    rows = len(batch) + sum(len(array) for name, array in batch.whole.items() if name.endswith(".items"))
     if rows * ROW + sum(len(array) for array in batch.whole.values() if array.itemsize == 1) <= MOST:
         return (batch,)
     parts = bounded([np.arange(len(batch))], document_sizes(batch))

@@ -8,7 +8,6 @@ from hmilkit.errors import ReadError
 from hmilkit.formats.chunk import Chunk
 from hmilkit.schema.schema import Schema
 from hmilkit.tree.columns import Column
-from hmilkit.tree.from_arrow import from_arrow
 from hmilkit.tree.shred import shred
 
 
@@ -34,6 +33,8 @@ def _schema_of_chunk(chunk: Chunk) -> Schema:
 def column_of(chunk: Chunk) -> Column:
     """The root column of a chunk's good records."""
     if chunk.table is not None:
+        from hmilkit.tree.from_arrow import from_arrow  # pyarrow.compute is slow to import
+
         return from_arrow(chunk.table)
     documents = chunk.documents
     try:

@@ -3,6 +3,7 @@
 A record has a list of each type, in which its arrays lie end to end. The header says where.
 """
 
+import errno
 import json
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,6 +14,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hmilkit.errors import HmilkitError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NUMERIC = ("uint8", "int32", "int64", "float32", "float64")
 _TYPES = {name: pa.type_for_alias(name) for name in (*_NUMERIC, "bool", "large_string", "large_binary")}
 _NAME_OF = {kind: name for name, kind in _TYPES.items()}
@@ -90,6 +94,20 @@ class RecordWriter(ExitStack):
                 pa.ipc.new_file(self.enter_context(self.path.open("wb")), SCHEMA)
             )
         self._writer.write_batch(record)
+
+    def __exit__(self, *details: Any) -> None:
+        try:
+            super().__exit__(*details)
+        except OSError as error:
+            self._explain(error)
+            raise
+        self._explain(details[1])
+
+    def _explain(self, error: BaseException | None) -> None:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            raise HmilkitError(
+                f"cannot write {self.path}: {error.strerror}; give --cache a folder with more room"
+            ) from None
 
 
 def mapped(path: Path) -> pa.ipc.RecordBatchFileReader:
