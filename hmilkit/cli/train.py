@@ -58,7 +58,7 @@ def train(
         Path | None, Option(help="Keep the parsed documents here for later runs.", metavar="DIR")
     ] = None,
     memory_mb: Annotated[
-        float | None, Option(help="Parsed documents past this are kept on disk. [default: 128]", metavar="MB")
+        float | None, Option(help="Parsed documents past this are kept on disk. [default: 64]", metavar="MB")
     ] = None,
     jobs: engines.Jobs = None,
     engine: engines.Engine = None,

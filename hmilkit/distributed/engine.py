@@ -5,7 +5,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from typing import Any, TypeVar
 
 from hmilkit.distributed.datasets import DatasetDocuments
@@ -36,7 +35,7 @@ class Engine:
             raise HmilkitError(f"the engine must be 'local' or 'ray', not {name!r}")
         if address is not None and name == "local":
             raise HmilkitError("an address needs the engine 'ray'")
-        if jobs is not None and not (isinstance(jobs, Integral) and (int(jobs) >= 1 or jobs == -1)):
+        if jobs is not None and not (hasattr(jobs, "__index__") and (jobs >= 1 or jobs == -1)):
             raise HmilkitError(f"jobs must be a whole number from 1, or -1 for all cores, not {jobs!r}")
         if on_ray := name == "ray" or address is not None:
             require_extra("ray", "ray")

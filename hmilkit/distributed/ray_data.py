@@ -29,7 +29,7 @@ def map_items(
     shared = ray.put(cloudpickle.dumps(work))
     size = max(_WAVE, _ITEMS_PER_CPU * int(ray.cluster_resources().get("CPU", 1)))
     while wave := [ray.put(_boxed([item])) for item in islice(items, size)]:
-        yield from _mapped(ray.data.from_arrow_refs(wave), shared, _unboxed)
+        yield from _mapped(ray.data.from_arrow_refs(wave), shared, _unboxed)  # type: ignore[arg-type]
 
 
 def map_dataset(

@@ -45,7 +45,7 @@ def run_on_workers(
     scratch: Path,
 ) -> bool:
     """Run `work` on each worker, and `receive` here on what they post. Returns whether Ctrl-C was pressed."""
-    mailbox: Any = ray.remote(num_cpus=0)(Mailbox).remote()  # type: ignore[attr-defined]
+    mailbox: Any = ray.remote(num_cpus=0)(Mailbox).remote()
     on_loopback = all(is_loopback(node["NodeManagerAddress"]) for node in ray.nodes())
     trainer = DataParallelTrainer(
         _worker,

@@ -17,7 +17,7 @@ from hmilkit.formats.reader import Documents
 from hmilkit.schema.schema import Schema
 from hmilkit.training.corpus import Corpus
 from hmilkit.training.gathering import Recipe
-from hmilkit.training.packing import Packed, mapped
+from hmilkit.training.packing import SUFFIX, Packed, mapped
 
 _VERSION = 1
 log = logging.getLogger("hmilkit")
@@ -36,7 +36,7 @@ class CacheEntry:
 
     def load(self) -> Corpus | None:
         """The corpus, if it is there, current and whole."""
-        for file in self._folder.glob(f"{self._stem}-*.arrow"):
+        for file in self._folder.glob(f"{self._stem}-*{SUFFIX}"):
             if file == self._named(file):
                 return _corpus_in(file)
             log.warning("%s is damaged, so the source is read again", file)
@@ -48,7 +48,7 @@ class CacheEntry:
         with corpus.file.open("rb+") as written:
             os.fsync(written.fileno())
         corpus.file = corpus.file.replace(self._named(corpus.file))
-        for outdated in set(self._folder.glob(f"{self._slot}-*.arrow")) - {corpus.file}:
+        for outdated in set(self._folder.glob(f"{self._slot}-*{SUFFIX}")) - {corpus.file}:
             outdated.unlink(missing_ok=True)
 
     def _named(self, file: Path) -> Path:
@@ -56,7 +56,7 @@ class CacheEntry:
         with file.open("rb") as content:
             while block := content.read(1 << 22):
                 checksum = crc32(block, checksum)
-        return self._folder / f"{self._stem}-{checksum:08x}.arrow"
+        return self._folder / f"{self._stem}-{checksum:08x}{SUFFIX}"
 
 
 def entry_for(folder: Path, documents: Documents, recipe: Recipe) -> CacheEntry | None:

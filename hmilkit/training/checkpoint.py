@@ -58,7 +58,7 @@ def restore(run: Run, state: State) -> None:
         Verdict(losses=state[name].numpy(), **facts[name]) if name in facts else None
         for name in ("verdict", "best_verdict")
     )
-    run.verdict, run.best = latest, best and (best, part("best."))
+    run.verdict, run.best = latest, (best, part("best.")) if best else None
     run.history, run.losses = facts["history"], facts["losses"]
     run.has_stepped = bool(run.history or run.losses)
 

@@ -48,6 +48,7 @@ class WindowMaker:
         self, corpus: Corpus, workspace: Workspace, report: Callable[[float], None]
     ) -> dict[Path, int]:
         """Extract every window into a file. Returns the checksum of each."""
+        assert corpus.file
         plans = [(workspace.new_file(), own) for own in self._deal(corpus, workspace.window_bytes)]
         checksums: dict[Path, int] = {}
         for file, checksum in workspace.engine.map(partial(self._write, corpus.file), plans):
@@ -131,7 +132,7 @@ class Feed:
         """A window with the documents that some member holds out, or as many as fit in memory."""
         if self.fits_in_memory:
             return self.sample
-        room, taken = min(2 * MOST_VALIDATED, 2 * len(self.sample)), []
+        room, taken = min(2 * MOST_VALIDATED, 2 * len(self.sample)), list[Window]()
         for index, window in enumerate(self):
             rows = np.flatnonzero(held_out(window.keys, bounds).any(1))
             rows = np.random.default_rng(index).permutation(rows)[: ceil(room / (len(self) - index))]

@@ -93,7 +93,7 @@ def fit(
         resume: Continue from that checkpoint, to the same model as an unbroken run.
         checkpoint_seconds: The least time between checkpoints.
         cache: A folder that keeps the parsed documents for later runs, and holds the temporary files.
-        memory_mb: Documents that take more than this once parsed are kept on disk. By default 128.
+        memory_mb: Documents that take more than this once parsed are kept on disk. By default 64.
         **options: Those of `read`; `jobs`, `engine` and `address`, which spread the work over cores or a
             Ray cluster; and settings such as `width`, `members`, `aggregation` and `epochs`.
     """

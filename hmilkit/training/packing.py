@@ -16,6 +16,8 @@ import pyarrow as pa
 
 from hmilkit.errors import HmilkitError
 
+SUFFIX = ".shards"
+"""Not ".arrow", so that a cache inside a folder of documents is not read as more of them."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NUMERIC = ("uint8", "int32", "int64", "float32", "float64")
 _TYPES = {name: pa.type_for_alias(name) for name in (*_NUMERIC, "bool", "large_string", "large_binary")}

@@ -30,7 +30,7 @@ def progress_bar(shown: bool, title: str = "training", brief: bool = False) -> I
             bar.update(task, total=1 if done else None, completed=done, description=status)
             bar.start()
         else:
-            console.print(" ".join(filter(None, [title, done and f"{done:4.0%}", status])), highlight=False)
+            console.print(f"{title}{f' {done:4.0%}' if done else ''} {status}".rstrip(), highlight=False)
 
     def report(done: float, status: str) -> None:
         nonlocal next_update

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from numbers import Real
 from pathlib import Path
 
 from hmilkit.errors import HmilkitError
@@ -25,13 +24,13 @@ class Session:
     seconds: float
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.seconds, Real) and float(self.seconds) >= 0):
+        if not (isinstance(self.seconds, int | float) and self.seconds >= 0):
             raise HmilkitError(f"checkpoint_seconds must be 0 or more, not {self.seconds!r}")
         if self.resume and self.output is None:
             raise HmilkitError("resume needs the output of the run to continue")
         if self.output:
             check_writable(self.output)
-        self.checkpoint = None
+        self.checkpoint: Path | None = None
         if self.output and (self.output.is_file() or not self.output.exists()):
             self.checkpoint = self.output.with_name(f"{self.output.name}.checkpoint")
             if self.checkpoint.exists() and not self.resume:
@@ -73,7 +72,8 @@ class Session:
                 self.output = self.output.with_name(f"{self.output.stem}.interrupted{self.output.suffix}")
             model.save(self.output)
             if interrupted:
-                log.warning("it is saved as %s, and --resume continues the run", self.output)
+                advice = "; --resume continues the run" * bool(self.checkpoint and self.checkpoint.exists())
+                log.warning("it is saved as %s%s", self.output, advice)
             elif self.checkpoint:
                 self.checkpoint.unlink(missing_ok=True)
         return model

@@ -64,7 +64,7 @@ class Window:
         """Tells windows with other documents, labels or weights apart."""
         checksum = 0
         for array in self._arrays().values():
-            checksum = crc32(np.ascontiguousarray(array), checksum)
+            checksum = crc32(array.ravel().data, checksum)
         return checksum
 
     def record(self) -> pa.RecordBatch:

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Callable
-from numbers import Real
 from pathlib import Path
 
 from hmilkit.distributed.engine import Engine
@@ -12,11 +11,11 @@ from hmilkit.formats.reader import Documents
 from hmilkit.training.cache import description_of, entry_for
 from hmilkit.training.corpus import Corpus
 from hmilkit.training.gathering import Recipe, gather
-from hmilkit.training.packing import Packer, RecordWriter
+from hmilkit.training.packing import SUFFIX, Packer, RecordWriter
 from hmilkit.training.scratch import Scratch
 
-DEFAULT_MEMORY_MB = 128
-_WINDOWS_IN_MEMORY = 8
+DEFAULT_MEMORY_MB = 64
+_WINDOWS_IN_MEMORY = 4
 
 
 class Workspace(Scratch):
@@ -24,7 +23,7 @@ class Workspace(Scratch):
 
     def __init__(self, engine: Engine, cache: FilePath | None, memory_mb: float | None) -> None:
         memory_mb = DEFAULT_MEMORY_MB if memory_mb is None else memory_mb
-        if not (isinstance(memory_mb, Real) and float(memory_mb) > 0):
+        if not (isinstance(memory_mb, int | float) and memory_mb > 0):
             raise HmilkitError(f"memory_mb must be positive, not {memory_mb!r}")
         self.engine, self.memory = engine, memory_mb * 2**20
         self.window_bytes = self.memory / _WINDOWS_IN_MEMORY
@@ -35,7 +34,7 @@ class Workspace(Scratch):
 
     def new_file(self) -> Path:
         """A name for a temporary Arrow file."""
-        return self.folder / f"{secrets.token_hex(8)}.arrow"
+        return self.folder / f"{secrets.token_hex(8)}{SUFFIX}"
 
     def corpus(self, documents: Documents, recipe: Recipe, report: Callable[[int], None]) -> Corpus:
         """The labelled documents of a source. `report` gets how many have been read."""

@@ -111,6 +111,13 @@ def test_a_ray_dataset_is_a_source(engine, address, local):
     )
 
 
+def test_a_model_is_fitted_on_a_ray_dataset(address):
+    hk.infer_schema([], address=address)
+    documents = [{"tags": [f"tag {number % 3}"] * (1 + number % 2), "y": number % 3} for number in range(300)]
+    model = hk.fit(ray.data.from_items(documents, override_num_blocks=2), "y", epochs=3, progress=False)
+    assert model.predict(documents) == [document["y"] for document in documents]
+
+
 def test_mistakes_get_the_same_short_errors(address, path, jsonl):
     with pytest.raises(hk.HmilkitError, match=r"^the target 'device_clas' matches no path"):
         hk.fit(path, "device_clas", address=address, progress=False)

@@ -47,7 +47,7 @@ def full_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-@pytest.mark.parametrize("memory", [128, 0.25])
+@pytest.mark.parametrize("memory", [64, 0.25])
 def test_a_killed_run_resumes_to_the_same_model(memory, cli, jsonl, tmp_path, monkeypatch):
     cache, killed, unbroken = tmp_path / "cache", tmp_path / "killed.hmil", tmp_path / "unbroken.hmil"
     arguments = ["train", jsonl(SCANS), *SMALL, "--memory-mb", memory, "--cache", cache]
@@ -65,7 +65,7 @@ def test_a_killed_run_resumes_to_the_same_model(memory, cli, jsonl, tmp_path, mo
     assert 0 < resumed_steps < len(steps) - resumed_steps
     assert killed.read_bytes() == unbroken.read_bytes()
     assert not list(tmp_path.glob("*.checkpoint"))
-    assert [file.suffix for file in cache.iterdir()] == [".arrow"]
+    assert [file.suffix for file in cache.iterdir()] == [".shards"]
 
 
 def test_ctrl_c_saves_the_best_model_and_only_the_same_run_resumes(cli, jsonl, tmp_path, press_ctrl_c):
@@ -153,7 +153,7 @@ def test_a_kill_during_a_write_leaves_no_damaged_file_in_place(jsonl, tmp_path):
         (cut_short,) = (file for file in folder.rglob("*") if file.stat().st_size == ROOM)
         assert cut_short.suffix == ".part" or cut_short.parent.name.startswith("hmilkit-scratch-")
     hk.fit(data, "y", cache=tmp_path / "cache", epochs=1, progress=False)
-    assert sorted(file.suffix for file in (tmp_path / "cache").iterdir()) == ["", ".arrow"]
+    assert sorted(file.suffix for file in (tmp_path / "cache").iterdir()) == ["", ".shards"]
 
 
 def test_a_full_disk_leaves_every_folder_as_it_was(jsonl, tmp_path):

@@ -21,7 +21,7 @@ from hmilkit.tree.shred import shred
 from tests.strategies import seeds, shapes
 
 QUICK = {"epochs": 1, "width": 16, "members": 2, "progress": False}
-ON_DISK = QUICK | {"memory_mb": 0.5}
+ON_DISK = QUICK | {"memory_mb": 0.25}
 SORTED = sorted(generate_scans(3000), key=lambda scan: scan["device_class"])
 NEW = list(generate_scans(500, seed=1))
 
@@ -110,7 +110,7 @@ def test_each_task_and_split_learns_from_disk(label_of, options):
         {"kind": f"kind {number % 7}", "at": number, "owner": number % 50, "label": label_of(number)}
         for number in range(3000)
     ]
-    model = hk.fit(documents, "label", **ON_DISK | options | {"memory_mb": 0.25, "epochs": 6}, drop=["at"])
+    model = hk.fit(documents, "label", **ON_DISK | options | {"memory_mb": 0.125, "epochs": 6}, drop=["at"])
     assert model.record["validation"]["documents"] > 100
     assert model.record["validation"]["score"] > 0.9
 
@@ -129,7 +129,7 @@ def test_memory_does_not_grow_with_the_documents(monkeypatch):
         documents = ({"x": number % 5, "label": f"class {number % 5}"} for number in range(count))
         tracemalloc.start()
         try:
-            hk.fit(documents, "label", **QUICK, memory_mb=0.75, batch_size=4096)
+            hk.fit(documents, "label", **QUICK, memory_mb=0.375, batch_size=4096)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
