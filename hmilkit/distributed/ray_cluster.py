@@ -2,19 +2,23 @@
 
 import logging
 import os
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import ray
 import ray.data
 from ray._private import ray_constants
 from ray._private.node import Node
+from ray.exceptions import RayError
 
 from hmilkit.display import printable
 from hmilkit.errors import HmilkitError
 
+_CONNECT_SECONDS = 10
 _PRIVATE = {
     "ORT_DISABLE_TELEMETRY": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -28,17 +32,17 @@ def connect(address: str | None) -> None:
         return
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-    if address is None:
+    if not address or address == "local":
         with loopback_only():
             ray.init("local", include_dashboard=False, **quiet)
         return
     try:
-        if is_loopback(address.rpartition(":")[0]):
-            with loopback_only():
-                ray.init(address, **quiet)
-        else:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if parts.hostname and parts.port:  # Ray would try a wrong address for many minutes
+            socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
+        with loopback_only() if is_loopback(parts.hostname or "") else nullcontext():
             ray.init(address, **quiet)
-    except (ConnectionError, ValueError) as error:
+    except (OSError, ValueError, RayError) as error:
         cause = str(error).partition("\n")[0]
         raise HmilkitError(printable(f"cannot join the Ray cluster at {address}: {cause}")) from None
 
@@ -60,4 +64,4 @@ def loopback_only() -> Iterator[None]:
 
 def is_loopback(host: str) -> bool:
     """Whether a host's name or address means this machine alone."""
-    return host.strip("[]") in ("localhost", "::1") or host.startswith("127.")
+    return host in ("localhost", "::1") or host.startswith("127.")

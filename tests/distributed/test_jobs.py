@@ -1,6 +1,7 @@
 import json
 import multiprocessing
 import os
+import socket
 
 import numpy as np
 import pytest
@@ -78,3 +79,12 @@ def test_other_processes_do_the_work_and_their_death_is_an_error(large, model):
 def test_options_that_make_no_engine_are_refused(options):
     with pytest.raises(hk.HmilkitError, match=r"jobs|engine"):
         hk.infer_schema([{"a": 1}], **options)
+
+
+def test_an_address_with_no_cluster_is_a_short_error(large, cli):
+    pytest.importorskip("ray")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        result = cli("schema", large, "--address", f"127.0.0.1:{deaf.getsockname()[1]}")
+    assert result.returncode == 1
+    assert result.stderr.startswith("error: cannot join the Ray cluster at 127.0.0.1:")
