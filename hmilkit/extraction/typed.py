@@ -19,6 +19,8 @@ from hmilkit.tree.paths import Path, advance
 
 _DEEPEST = 100
 """msgspec compiles types by recursion."""
+_MOST_KEYS = 1024
+"""msgspec looks for each key in turn, which is quadratic where they come in another order."""
 
 
 class TypedReader:
@@ -74,6 +76,8 @@ class TypedReader:
         elif node.fields or node.unused:
             children = [self._shape(child, advance(ignored, key)) for key, child in node.fields.items()]
             keys = [*node.fields, *node.unused]
+            if len(keys) > _MOST_KEYS:
+                raise UnexpectedError
             if not all(key.isprintable() and '"' not in key and "\\" not in key for key in keys):
                 raise UnexpectedError  # msgspec matches keys as they are written
             names = {f"field{index}": key for index, key in enumerate(keys)}

@@ -54,7 +54,8 @@ class NgramLeaf(Leaf):
         unspaced = (
             values.share(lambda v: isinstance(v, bytes) or len(str(v).encode()) > 2 * len(str(v))) > 0.3
         )
-        settings: dict[str, Any] = {"trigrams": unspaced or words < 1.5} | options
+        plenty = values.total >= 50_000  # with fewer phrases, trigrams beside words only add noise
+        settings: dict[str, Any] = {"trigrams": unspaced or words < (4 if plenty else 1.5)} | options
         distinct = len(values.distinct) + values.total - int(values.counts.sum())
         tokens = distinct * (values.mean_bytes if settings["trigrams"] else max(words, values.mean_bytes / 8))
         buckets = min(MOST_BUCKETS, 64 + 4 * tokens, 48 * tokens**0.55 + 64)

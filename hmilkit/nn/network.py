@@ -17,7 +17,7 @@ from hmilkit.leaves.extractor import Extractor
 from hmilkit.nn.contract import Aggregation
 from hmilkit.nn.features import Features, direct_features
 from hmilkit.nn.leaf_group import LeafGroup
-from hmilkit.nn.nodes import BagNode, ObjectNode
+from hmilkit.nn.nodes import FusedNode, Pooling, Standardiser
 from hmilkit.nn.prepared import Dropout, Prepared, as_tensors
 from hmilkit.nn.sites import Site, sites_of
 from hmilkit.tree.paths import ROOT, Path, format_path
@@ -35,6 +35,13 @@ class Architecture:
     aggregation: Sequence[type[Aggregation]]
     aggregations: Mapping[Path, Sequence[type[Aggregation]]] = field(default_factory=dict)
     layers: Mapping[Path, LayerFactory] = field(default_factory=dict)
+    sharp_members: int = 0
+    """How many of the last members standardise their root node. `fit` also makes their features sparse."""
+
+    @property
+    def first_sharp_column(self) -> int:
+        """Where the columns of the sharp members start."""
+        return (self.members - self.sharp_members) * self.width
 
 
 class Network(nn.Module):
@@ -118,7 +125,7 @@ class Network(nn.Module):
     def __str__(self) -> str:
         steps, shown = {site: (node, dict(bags)) for site, node, bags in self._steps}, set()
 
-        def below(entry: tuple[Path, Site, BagNode | None]) -> list[tuple[Path, Site, BagNode | None]]:
+        def below(entry: tuple[Path, Site, Pooling | None]) -> list[tuple[Path, Site, Pooling | None]]:
             _, site, pooling = entry
             if pooling or site.path in shown:
                 return [(site.path, site, None)] if pooling else []
@@ -126,7 +133,7 @@ class Network(nn.Module):
             bags = [(path, items, steps[site][1][path]) for path, items in site.bags.items()]
             return [*((inner.path, inner, None) for inner in site.inner), *bags]
 
-        def label(entry: tuple[Path, Site, BagNode | None]) -> str:
+        def label(entry: tuple[Path, Site, Pooling | None]) -> str:
             path, site, pooling = entry
             if pooling:
                 names = ", ".join(str(each.name) for each in pooling.aggregations)
@@ -189,14 +196,16 @@ class Network(nn.Module):
         for path, sites in alike.items():
             bags = {bag: items for site in sites for bag, items in site.bags.items()}
             for bag, items in bags.items():
-                bag_nodes[bag] = BagNode(widths[items.path], shape.aggregations.get(bag, shape.aggregation))
+                bag_nodes[bag] = Pooling(widths[items.path], shape.aggregations.get(bag, shape.aggregation))
             groups = [self._groups[slot.encoding.group] for slot in sites[0].slots]
             parts = [len(sites[0].flagged) + sum(group.width for group in groups if not group.sparse)]
             parts += [own for bag in bags for own in bag_nodes[bag].widths]
             parts += [widths[inner.path] for inner in sites[0].inner]
             recursive = any(items.path == path for items in bags.values())
-            nodes[path] = ObjectNode(parts, width, shape.members, layers[path], normalise=recursive)
+            nodes[path] = FusedNode(parts, width, shape.members, layers[path], normalise=recursive)
             steps[path] = nodes[path], [(bag, bag_nodes[bag]) for bag in bags]
+        if shape.sharp_members:
+            nodes[ROOT].standardiser = Standardiser(width, shape.first_sharp_column)
         self.nodes, self.bags = nn.ModuleList(nodes.values()), nn.ModuleList(bag_nodes.values())
         self._node_paths, self._bag_paths = list(nodes), list(bag_nodes)
         self._steps: list[Any] = [(site, *steps[site.path]) for site in self.sites]

@@ -11,8 +11,10 @@ from hmilkit.nn.bags import Bags
 from hmilkit.nn.contract import Aggregation
 from hmilkit.nn.features import side_by_side
 
+_FLOOR = 1e-3
 
-class BagNode(nn.Module):
+
+class Pooling(nn.Module):
     """Pools item vectors with each aggregation, and flags empty bags so that they get a learned vector."""
 
     def __init__(self, width: int, aggregations: Sequence[type[Aggregation]]) -> None:
@@ -62,7 +64,35 @@ class MemberLinear(nn.Module):
         return base + torch.bmm(own.transpose(0, 1), self.weight).transpose(0, 1).flatten(1)
 
 
-class ObjectNode(nn.Module):
+class Standardiser(nn.Module):
+    """Batch normalisation of the columns from `start` on.
+
+    It brings out small differences between documents that are mostly alike.
+    """
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, width: int, start: int) -> None:
+        super().__init__()
+        self.start = start
+        self.gain, self.shift = (nn.Parameter(torch.full((width - start,), value)) for value in (1.0, 0.0))
+        self.register_buffer("mean", torch.zeros(width - start))
+        self.register_buffer("variance", torch.ones(width - start))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training and len(x) > 1:
+            plain, own = x.split([self.start, len(self.mean)], 1)
+            own = nn.functional.batch_norm(
+                own, self.mean, self.variance, self.gain, self.shift, True, eps=_FLOOR
+            )
+            return torch.cat([plain, own], 1)
+        gain = self.gain * (self.variance + _FLOOR).rsqrt()
+        pad = nn.functional.pad
+        return x * pad(gain, (self.start, 0), value=1) + pad(self.shift - self.mean * gain, (self.start, 0))
+
+
+class FusedNode(nn.Module):
     """`layer(relu(linear(parts) + looked_up))`: one matrix product for everything that a path holds.
 
     With several `members`, a part as wide as the node is split between them, and any other is common.
@@ -79,8 +109,10 @@ class ObjectNode(nn.Module):
         super().__init__()
         self.members, self.layer, self.normalise = members, layer, normalise
         self.bias = nn.Parameter(torch.zeros(width))
+        self.standardiser: Standardiser | None = None
         self.common: nn.Parameter | None = None
         self.split: MemberLinear | None = None
+        self.dense_features = widths[0]
         self.is_split = [members > 1 and at > 0 and own == width for at, own in enumerate(widths)]
         common = sum(own for own, split in zip(widths, self.is_split, strict=True) if not split)
         own_inputs = sum(self.is_split) * width // members
@@ -93,6 +125,8 @@ class ObjectNode(nn.Module):
     def forward(self, parts: Sequence[Tensor | None], looked_up: Tensor | None, rows: int) -> Tensor:
         """`parts` are the dense features, or None, and then the outputs of bags and inner nodes."""
         x = self.summed(parts, looked_up, rows)
+        if self.standardiser:
+            x = self.standardiser(x)
         if self.normalise:
             each = x.unflatten(1, (self.members, -1))
             x = nn.functional.layer_norm(each, each.shape[2:], eps=1e-2).flatten(1)

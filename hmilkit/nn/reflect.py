@@ -110,6 +110,7 @@ def architecture_to_json(architecture: Architecture) -> dict[str, Any]:
     return {
         "width": architecture.width,
         "members": architecture.members,
+        "sharp_members": architecture.sharp_members,
         "aggregation": list(map(describe, architecture.aggregation)),
         "aggregations": {
             format_path(p): list(map(describe, own)) for p, own in architecture.aggregations.items()
@@ -131,4 +132,5 @@ def architecture_from_json(stored: dict[str, Any]) -> Architecture:
         aggregations(stored["aggregation"]),
         {parse_path(path): aggregations(own) for path, own in stored["aggregations"].items()},
         {parse_path(path): find("layer", reference) for path, reference in stored["layers"].items()},
+        stored["sharp_members"],
     )

@@ -10,10 +10,10 @@ from hmilkit.errors import HmilkitError
 from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.layout import Slot
 from hmilkit.leaves.extractor import Extractor
-from hmilkit.nn import nodes
 from hmilkit.nn.bags import Bags
 from hmilkit.nn.features import item_weights
 from hmilkit.nn.leaf_group import LeafGroup, with_offsets
+from hmilkit.nn.nodes import Pooling
 from hmilkit.nn.prepared import as_tensors
 from hmilkit.nn.reflect import AggregationSpec, aggregation_classes
 from hmilkit.nn.segments import segment_sum
@@ -131,7 +131,7 @@ class BagNode(Node):
         if not item.level:
             raise HmilkitError("a bag node needs a node of a path inside a list, such as 'services[*].port'")
         super().__init__(extractor, extractor.layout.levels[item.level].parent, width)
-        self.item, self.pooling = item, nodes.BagNode(item.out_features, aggregation_classes(aggregation))
+        self.item, self.pooling = item, Pooling(item.out_features, aggregation_classes(aggregation))
         self.linear = nn.Linear(sum(self.pooling.widths), width)
         self._site = next(site for site in sites_of(extractor, ()) if site.level == item.level)
         self.weigh = self._site.weight and _group_of(extractor, self._site.weight)

@@ -10,6 +10,7 @@ from hmilkit.extraction.batch import Batch
 from hmilkit.labels.task import CLASSIFICATION, REGRESSION, Task
 from hmilkit.nn.network import Network
 from hmilkit.nn.nodes import MemberLinear
+from hmilkit.nn.prepared import dropped
 from hmilkit.training.targets import Scaling
 
 _HUBER_DELTA = 2.5
@@ -20,6 +21,8 @@ class Learner(nn.Module):
 
     calibration: Tensor
     """Multiplies the logits, or the values of a heavy-tailed target."""
+    shares: Tensor
+    """`[members, 1]`: each member's weight in the mean of their outputs."""
 
     def __init__(self, network: Network, task: Task, scaling: Scaling) -> None:
         super().__init__()
@@ -31,10 +34,18 @@ class Learner(nn.Module):
         self.output = MemberLinear(self.members, 2 * width, outputs, 0.1 * width**-0.5)
         self.output_bias = nn.Parameter(torch.zeros(self.members * outputs))
         self.register_buffer("calibration", torch.ones(()))
+        self.register_buffer("shares", self.shares_for(0.5))
 
     def forward(self, batch: Batch | Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
         embedding = self.network(batch)
-        return self.readout(self.head(embedding).mean(1)), embedding
+        return self.readout((self.head(embedding) * self.shares).sum(1)), embedding
+
+    def shares_for(self, sharp_share: float) -> Tensor:
+        """The `shares` that give the sharp members together `sharp_share`."""
+        sharp = self.network.architecture.sharp_members
+        gentle = self.members - sharp
+        each = [(1 - sharp_share) / gentle] * gentle + [sharp_share / max(sharp, 1)] * sharp
+        return torch.tensor(each)[:, None] / sum(each)
 
     def head(self, embedding: Tensor) -> Tensor:
         """`[documents, members, outputs]`: logits, or scaled values."""
@@ -64,6 +75,4 @@ class Learner(nn.Module):
         return functional.binary_cross_entropy_with_logits(raw, targets, reduction="none").mean(2)
 
     def _dropped(self, x: Tensor) -> Tensor:
-        if not (self.training and self.dropout):
-            return x
-        return x * ((torch.rand_like(x) >= self.dropout) / (1 - self.dropout))
+        return dropped(x, self.dropout) if self.training and self.dropout else x

@@ -65,6 +65,7 @@ class Run:
             record = {"epoch": epoch + 1, "loss": self.run_epoch(epoch)}
             if len(self.validation) and (epochs - 1 - epoch) % ceil(epochs / _MOST_CHECKS) == 0:
                 verdict = self.verdict = self.validation.judge(self.learner)
+                self.stepper.regularise(verdict.overfit)
                 record |= {"validation_loss": verdict.loss, "validation_score": verdict.score}
                 if epoch + 1 < epochs and (self.best is None or verdict.loss < self.best[0].loss):
                     self.best = (
@@ -102,6 +103,7 @@ class Run:
             self.learner.load_state_dict(self.best[1])
         if self.verdict:
             self.learner.calibration.fill_(self.verdict.calibration)
+            self.learner.shares.copy_(self.learner.shares_for(self.verdict.sharp_share))
         self.learner.eval().zero_grad()
 
     def _run_round(self, epoch: int, start: int, windows: np.ndarray) -> float:
@@ -115,15 +117,14 @@ class Run:
         batches = window.bounded(np.array_split(order, count)) if count else []
         self.learner.network.rng = rng.spawn(place)[-1] if place else rng
         torch.manual_seed(torch_seed + place)
-        self.learner.train()
+        self.stepper.begin()
         total = torch.zeros((), device=self.stepper.table.device)
         meetings = ceil(self.feed.documents / len(self.feed) / self.settings.batch_size / STEPS_APART)
         for steps in np.array_split(np.arange(len(batches)), meetings):
             for step in steps.tolist():
                 rows = batches[step]
                 done = epoch + (start + len(windows) * (step + 0.5) / len(batches)) / len(self.feed)
-                total += self.stepper.backward(window[rows], trains[rows])
-                self.stepper.update(done / self.settings.epochs)
+                total += self.stepper.step(window[rows], trains[rows], done / self.settings.epochs)
                 self.has_stepped = True
                 self.report(done / self.settings.epochs, self._status(epoch))
             self.team.agree(self.learner)

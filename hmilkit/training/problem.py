@@ -44,9 +44,11 @@ class Problem:
     def start(self, settings: Settings, report: Report) -> Run:
         """A run that has not trained yet."""
         torch.manual_seed(self.seed)
-        sample, task = self.feed.sample, self.targets.task
+        sample, task, sharp = self.feed.sample, self.targets.task, settings.members // 2
         shape = settings.width, settings.members, settings.aggregation, self.aggregations, self.layers
-        network = Network(self.extractor, architecture_of(self.extractor, *shape))
+        network = Network(
+            self.extractor, replace(architecture_of(self.extractor, *shape), sharp_members=sharp)
+        )
         sample.batch.cache.clear()
         if not network.leaves_learn:
             prepared = [network.prepare(sample.batch)] if self.feed.fits_in_memory else []
@@ -54,16 +56,16 @@ class Problem:
         network.randomise_table()
         learner = Learner(network, task, self.targets.scaling)
         learner.output_bias.data[:] = torch.from_numpy(np.tile(self.targets.prior, settings.members))
-        if self.own_validation is None:
-            bounds = self.splitter.bounds(self.feed.keys, self.feed.documents, settings.members)
+        if (held := self.own_validation) is None:
+            # Each sharp member holds out the same documents as a gentle one, so that they can be compared.
+            folds = self.splitter.bounds(self.feed.keys, self.feed.documents, settings.members - sharp)
+            bounds = np.concatenate([folds, folds[:sharp]])
             held = self.feed.with_held_out(bounds)
-            validation = Validation(held, held_out(held.keys, bounds), task)
+            judges = held_out(held.keys, bounds)
         else:
-            bounds = np.zeros((settings.members, 2))
-            self.own_validation.batch.cache.clear()
-            validation = Validation(
-                self.own_validation, np.ones((len(self.own_validation), len(bounds)), bool), task
-            )
+            bounds, judges = np.zeros((settings.members, 2)), np.ones((len(held), settings.members), bool)
+            held.batch.cache.clear()
+        validation = Validation(held, judges, sample, ~held_out(sample.keys, bounds), self.targets)
         return Run(learner.to(self.device), self.feed, settings, bounds, validation, self.seed, report)
 
     def model_of(self, run: Run) -> Model:

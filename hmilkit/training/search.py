@@ -10,7 +10,7 @@ from hmilkit.training.problem import Problem
 from hmilkit.training.settings import Settings
 
 _POOLINGS = ("norm size", "mean norm size", "mean max size", "mean max norm size", "mean lse size")
-_FACTORS = {"learning_rate": 4, "lookup_rate": 4, "weight_decay": 10, "epochs": 3, "width": 2}
+_FACTORS = {"learning_rate": 4, "lookup_rate": 4, "weight_decay": 10, "sparsity": 4, "epochs": 3, "width": 2}
 """How far each setting may move from its default, as a factor either way."""
 _SHARES = {"feature_dropout": 0.8, "item_dropout": 0.5, "dropout": 0.6}
 

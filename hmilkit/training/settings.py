@@ -9,23 +9,33 @@ from hmilkit.errors import HmilkitError
 from hmilkit.labels.task import Task
 from hmilkit.training.feed import Feed
 
+_SMALL = 1000
+_FEWEST_STEPS = 300
+_MOST_PRESENTED = 1_200_000
+"""Large data needs few epochs: about this many documents are shown in all, and each at least twice."""
+_WORK_BUDGET = 90.0
+"""In estimated seconds of one core. An estimate from the data, not a clock, keeps the model repeatable."""
+
 
 @dataclass(frozen=True)
 class Settings:
     """`fit` takes each of these as an option, and chooses the rest from the data."""
 
-    width: int = 64
+    width: int = 32
     members: int = 4
     aggregation: Any = ("norm", "size")
-    epochs: int = 10
+    epochs: int = 24
     batch_size: int = 128
-    learning_rate: float = 3e-3
-    lookup_rate: float = 0.1
+    learning_rate: float = 4e-3
+    lookup_rate: float = 0.15
     """The learning rate of the lookup table."""
     weight_decay: float = 0.05
-    feature_dropout: float = 0.3
-    item_dropout: float = 0.1
-    dropout: float = 0.1
+    feature_dropout: float = 0.6
+    item_dropout: float = 0.15
+    dense_dropout: float = 0.0
+    dropout: float = 0.2
+    sparsity: float = 1.0
+    """This and the dropouts are the most that is applied, when validation shows strong overfitting."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -50,19 +60,20 @@ class Facts:
 
     documents: int
     outputs: int
-    sparse_features: float
-    """The mean for a document."""
-    rows: float
-    """The mean number of distinct bag items for a document."""
     levels: int
+    lookups: float
+    """For a document: about how many vectors are looked up or pooled."""
 
     @classmethod
     def of(cls, feed: Feed, task: Task) -> "Facts":
         """The facts of the documents in a feed's sample."""
-        batch, documents = feed.sample.batch, len(feed.sample)
-        rows = sum(len(array) for name, array in batch.whole.items() if name.endswith(".cells")) / documents
-        text = sum(len(array) for array in batch.whole.values() if array.dtype == "uint8") / documents
-        return cls(feed.documents, len(task.classes) or 1, text, rows, len(batch.layout.levels))
+        batch = feed.sample.batch
+        indices = sum(
+            array.size for name, array in batch.whole.items() if name.endswith((".cells", ".items"))
+        )
+        other = sum(array.size for name, array in batch.whole.items() if ".input" in name)
+        lookups = (indices + other / 4) / len(feed.sample)
+        return cls(feed.documents, len(task.classes) or 1, len(batch.layout.levels), lookups)
 
 
 def check_names(given: dict[str, Any]) -> None:
@@ -74,6 +85,16 @@ def check_names(given: dict[str, Any]) -> None:
 
 def settings_for(facts: Facts, given: dict[str, Any]) -> Settings:
     """The defaults for this data, overridden by `given`."""
-    batch_size = given.get("batch_size") or min(256, max(16, 2 ** round(log2(facts.documents / 32))))
-    epochs = max(8, ceil(400 / ceil(facts.documents / batch_size)))
-    return replace(Settings(epochs=epochs, batch_size=batch_size), **given)
+    settings = Settings(batch_size=min(256, max(16, 2 ** round(log2(facts.documents / 48)))))
+    if facts.documents < _SMALL:
+        settings = replace(settings, aggregation=("norm", "mean", "max", "size"), learning_rate=2e-3)
+    elif facts.outputs > 10:
+        settings = replace(settings, width=64)
+    settings = replace(settings, **given)
+    steps = ceil(facts.documents / settings.batch_size)
+    epochs = max(
+        min(settings.epochs, max(2, _MOST_PRESENTED // facts.documents)), ceil(_FEWEST_STEPS / steps)
+    )
+    work = steps * (1.5e-3 + 8e-4 * facts.levels)
+    work += facts.documents * facts.lookups * settings.width * settings.members * 2e-9
+    return replace(settings, epochs=given.get("epochs", min(epochs, max(8, int(_WORK_BUDGET / work)))))

@@ -24,7 +24,9 @@ FEWEST_DOCUMENTS = 40
 """With fewer, nothing is held out."""
 MOST_VALIDATED = 20_000
 
-_SHARE = 0.1
+_SHARE = 0.125
+_ENOUGH = 3000
+"""Once this many documents validate, the share that is held out falls."""
 _LATEST_SHARE = 0.15
 _MOST_STRATA = 1000
 _GOLDEN = (5**0.5 - 1) / 2
@@ -79,7 +81,7 @@ class Splitter:
             return np.tile([start, np.inf], (members, 1))
         if documents < FEWEST_DOCUMENTS:
             return np.zeros((members, 2))
-        share = min(_SHARE, 1 / members, MOST_VALIDATED / documents / members)
+        share = min(_SHARE, 1 / members, max(_ENOUGH / documents, min(0.04, MOST_VALIDATED / documents)) / members)
         edges = np.arange(members + 1) * share
         if self.group:  # by share of documents, since groups may be few and uneven
             distinct = np.unique(keys)
