@@ -81,7 +81,9 @@ class Splitter:
             return np.tile([start, np.inf], (members, 1))
         if documents < FEWEST_DOCUMENTS:
             return np.zeros((members, 2))
-        share = min(_SHARE, 1 / members, max(_ENOUGH / documents, min(0.04, MOST_VALIDATED / documents)) / members)
+        share = min(
+            _SHARE, 1 / members, max(_ENOUGH / documents, min(0.04, MOST_VALIDATED / documents)) / members
+        )
         edges = np.arange(members + 1) * share
         if self.group:  # by share of documents, since groups may be few and uneven
             distinct = np.unique(keys)

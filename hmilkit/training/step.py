@@ -15,7 +15,6 @@ from hmilkit.training.window import Window
 _WARM_UP = 0.05
 _DAMPING = 2.0
 _BETAS = (0.9, 0.99)
-_FIRST_STRENGTH = 0.3
 _FULL_OVERFIT = 0.18
 """The overfit at which regularisation reaches its full strength."""
 _FADE_OUT = 0.08
@@ -42,10 +41,10 @@ class Stepper:
             "squares": [torch.zeros_like(each) for each in self.parameters],
             "steps": [each.new_zeros(()) for each in self.parameters],
             "row_squares": [self.table.new_zeros(len(self.table)), self.table.new_zeros(())],
-            "strength": [self.table.new_tensor(_FIRST_STRENGTH)],
+            "strength": [self.table.new_tensor(settings.first_strength)],
         }
         """Lists of tensors: all that a checkpoint needs beside the learner's own state."""
-        self._strength = _FIRST_STRENGTH
+        self._strength = settings.first_strength
         nodes: Any = learner.network.nodes
         self._dense = [(node.common, node.dense_features) for node in nodes if node.dense_features]
 
