@@ -23,6 +23,8 @@ from hmilkit.nn.sites import Site, sites_of
 from hmilkit.tree.paths import ROOT, Path, format_path
 
 LayerFactory = Callable[[int], nn.Module]
+_Line = tuple[Path, Site, Pooling | None]
+"""A line of the printed tree: a site, or the bag that holds it."""
 _FIRST_DEVIATION = 0.03
 
 
@@ -86,9 +88,10 @@ class Network(nn.Module):
                 else:
                     parts += bag_node.all_empty(self.table, rows)
             parts += [outputs[inner] for inner in site.inner]
-            if site is summed_at:
-                return outputs | {site: node.summed(parts, features.looked_up.get(site), rows)}
-            outputs[site] = node(parts, features.looked_up.get(site), rows)
+            stop = site is summed_at
+            outputs[site] = (node.summed if stop else node)(parts, features.looked_up.get(site), rows)
+            if stop:
+                break
         return outputs
 
     def prepare(self, batch: Batch) -> Prepared:
@@ -125,7 +128,7 @@ class Network(nn.Module):
     def __str__(self) -> str:
         steps, shown = {site: (node, dict(bags)) for site, node, bags in self._steps}, set()
 
-        def below(entry: tuple[Path, Site, Pooling | None]) -> list[tuple[Path, Site, Pooling | None]]:
+        def below(entry: _Line) -> list[_Line]:
             _, site, pooling = entry
             if pooling or site.path in shown:
                 return [(site.path, site, None)] if pooling else []
@@ -133,7 +136,7 @@ class Network(nn.Module):
             bags = [(path, items, steps[site][1][path]) for path, items in site.bags.items()]
             return [*((inner.path, inner, None) for inner in site.inner), *bags]
 
-        def label(entry: tuple[Path, Site, Pooling | None]) -> str:
+        def label(entry: _Line) -> str:
             path, site, pooling = entry
             if pooling:
                 names = ", ".join(str(each.name) for each in pooling.aggregations)
@@ -147,7 +150,8 @@ class Network(nn.Module):
             total = _count(node) + sum(map(self._table_rows, site.slots)) * self.table.shape[1]
             return f"{format_path(path)}: {', '.join(parts) or 'object'}; {total:,} parameters"
 
-        tree = draw_tree((ROOT, self.sites[-1], None), label, below)
+        top: _Line = ROOT, self.sites[-1], None
+        tree = draw_tree(top, label, below)
         return f"{tree}\n{_count(self):,} parameters, {self.out_features} outputs"
 
     __repr__ = __str__

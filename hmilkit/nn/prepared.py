@@ -24,7 +24,7 @@ _NONE: np.ndarray = np.zeros(0, np.int64)
 
 @dataclass(frozen=True)
 class Dropout:
-    """The shares of sparse `features`, of bag `items` and of `dense` features that a training step leaves out.
+    """The shares of sparse `features`, bag `items` and `dense` features that a training step leaves out.
 
     Equal subtrees are computed once, so within a step they lose the same features and inner items.
     Each occurrence is dropped from its own bag independently, and no bag loses all its items.

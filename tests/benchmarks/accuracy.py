@@ -75,9 +75,8 @@ def compare(common, shared, names, shuffled, options):
             f"| {name} | {score:.3f} | {bar:.3f} | {ratios[-1]:.2f} | {log_loss:.3f} | {seconds:.0f} |",
             flush=True,
         )
-    print(
-        f"Mean error ratio {np.mean(ratios):.3f}; at or above on {sum(r <= 1 for r in ratios)} of {len(ratios)}"
-    )
+    reached = sum(ratio <= 1 for ratio in ratios)
+    print(f"Mean error ratio {np.mean(ratios):.3f}; at or above on {reached} of {len(ratios)}")
 
 
 def published_split(common, shared, seeds, options):

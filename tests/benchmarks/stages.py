@@ -1,4 +1,4 @@
-"""Times each stage of hmilkit, or of the baseline, on one JSON Lines file. `speed.py` runs it in a process each.
+"""Times each stage of hmilkit, or of the baseline, on one JSON Lines file, for `speed.py`.
 
 Prints documents per second for each stage as JSON, on one thread.
 """
