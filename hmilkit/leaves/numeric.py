@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 BINS = 16
+_TREND, _STEP = 2.0, 0.5
+"""The sizes of `s` and of one bin among the features. A larger trend favours smooth fits on little data."""
 FARTHEST = 1e6
 """Scaled values are cut off here, so that any finite input gives finite float32 features."""
 
@@ -62,7 +64,7 @@ class NumericLeaf(Leaf):
     def constants(self) -> dict[str, Any]:
         edges = np.array(self.edges[: BINS + 1], np.float64)
         slope, start = np.zeros((2, BINS))
-        slope[: len(edges[1:])] = 1 / np.diff(edges)
+        slope[: len(edges[1:])] = _STEP / np.diff(edges)
         start[: len(edges[1:])] = (edges[1:] + edges[:-1]) / 2
         return {"centre": self.centre, "scale": self.scale, "slope": slope, "middle": start}
 
@@ -72,7 +74,7 @@ class NumericLeaf(Leaf):
         import torch
 
         s = ((x - centre) / scale).clamp(-FARTHEST, FARTHEST).float().asinh()[:, None]
-        return torch.cat([s, ((s - middle.float()) * slope.float()).clamp(-0.5, 0.5)], 1)
+        return torch.cat([s * _TREND, ((s - middle.float()) * slope.float()).clamp(-_STEP / 2, _STEP / 2)], 1)
 
 
 def bins_of(values: Values, convert: Callable[[Any], float | None]) -> dict[str, Any]:

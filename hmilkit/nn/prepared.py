@@ -24,7 +24,7 @@ _NONE: np.ndarray = np.zeros(0, np.int64)
 
 @dataclass(frozen=True)
 class Dropout:
-    """The shares of sparse `features`, bag `items` and `dense` features that a training step leaves out.
+    """The shares of sparse features and of bag items that a training step leaves out.
 
     Equal subtrees are computed once, so within a step they lose the same features and inner items.
     Each occurrence is dropped from its own bag independently, and no bag loses all its items.
@@ -32,7 +32,6 @@ class Dropout:
 
     features: float = 0.0
     items: float = 0.0
-    dense: float = 0.0
 
 
 class Prepared:
@@ -76,8 +75,6 @@ class Prepared:
             features.rows[site] = len(own)
             if site in self.dense:
                 features.dense[site] = self.dense[site].index_select(0, self._moved(own))
-                if dropout.dense:
-                    features.dense[site] = dropped(features.dense[site], dropout.dense)
             for items in site.bags.values():
                 if taken := self._take_bags(items, own, dropout.items, rng):
                     rows[items.level], features.bags[items] = taken
@@ -166,11 +163,6 @@ def _runs_of(
             ids.append(flat.cpu().numpy())
             weights.append(scale.repeat(counts) if own is None else scale.repeat(counts) * own.cpu().numpy())
     return first_runs, offsets_of(np.concatenate(lengths)), np.concatenate(ids), np.concatenate(weights)
-
-
-def dropped(x: Tensor, share: float) -> Tensor:
-    """Dropout, several times faster on a CPU than torch's own."""
-    return x * torch.rand_like(x).ge_(share).div_(1 - share)
 
 
 def as_tensors(arrays: Arrays, device: torch.device) -> dict[str, Tensor]:

@@ -10,7 +10,6 @@ from hmilkit.extraction.batch import Batch
 from hmilkit.labels.task import CLASSIFICATION, REGRESSION, Task
 from hmilkit.nn.network import Network
 from hmilkit.nn.nodes import MemberLinear
-from hmilkit.nn.prepared import dropped
 from hmilkit.training.targets import Scaling
 
 _HUBER_DELTA = 2.5
@@ -75,4 +74,7 @@ class Learner(nn.Module):
         return functional.binary_cross_entropy_with_logits(raw, targets, reduction="none").mean(2)
 
     def _dropped(self, x: Tensor) -> Tensor:
-        return dropped(x, self.dropout) if self.training and self.dropout else x
+        """Dropout, faster on a CPU than torch's own."""
+        if not (self.training and self.dropout):
+            return x
+        return x * torch.rand_like(x).ge_(self.dropout).div_(1 - self.dropout)

@@ -13,8 +13,7 @@ _FEW, _MODERATE, _PLENTY = 1000, 10_000, 100_000
 _FOR_FEW_DOCUMENTS: dict[str, Any] = {
     "aggregation": ("norm", "mean", "max", "size"),
     "learning_rate": 2e-3,
-    "item_dropout": 0.3,
-    "dense_dropout": 0.2,
+    "item_dropout": 0.2,
 }
 _FOR_REPEATED_VALUES: dict[str, Any] = {
     "members": 4,
@@ -32,7 +31,7 @@ _FOR_VARIED_TEXT: dict[str, Any] = {
     "first_strength": 0.8,
 }
 _FOR_MORE_DOCUMENTS: dict[str, Any] = {"members": 4, "epochs": 14, "dropout": 0.1}
-_FEWEST_STEPS = 300
+_FEWEST_STEPS = 200
 _MOST_PRESENTED = 1_200_000
 """Large data needs few epochs: about this many documents are shown in all, and each at least twice."""
 _WORK_BUDGET = 90.0
@@ -54,7 +53,6 @@ class Settings:
     weight_decay: float = 0.05
     feature_dropout: float = 0.5
     item_dropout: float = 0.1
-    dense_dropout: float = 0.0
     dropout: float = 0.2
     sparsity: float = 1.0
     """This and the dropouts are the most that is applied, when validation shows strong overfitting."""

@@ -66,8 +66,9 @@ class Stepper:
         learner, settings = self.learner, self.settings
         dropping = self._strength * min(1, (1 - progress) / _FADE_OUT)
         learner.dropout = settings.dropout * dropping
-        rates = settings.feature_dropout, settings.item_dropout, settings.dense_dropout
-        learner.network.dropout = Dropout(*(dropping * own for own in rates))
+        learner.network.dropout = Dropout(
+            settings.feature_dropout * dropping, settings.item_dropout * dropping
+        )
         for parameter in (*self.parameters, self.table):
             parameter.grad = None
         shares = trains * (examples.weights / np.float32(trains.size))[:, None]
