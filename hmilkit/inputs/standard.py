@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import isfinite, nan
 from typing import Any
 
@@ -14,6 +14,8 @@ from hmilkit.inputs.dates import to_time
 
 UNKNOWN = 0
 _NUMBER_TYPES = {int, float}
+_SHORT = 32
+_remembered_number = lru_cache(maxsize=4096)(to_number)
 
 
 @dataclass
@@ -47,6 +49,8 @@ class NumberInput(_Capturing):
     def convert_all(self, values: list[Any]) -> list[Any]:
         if self.pattern is None and _are_finite_numbers(values):
             return values
+        if self.pattern is None and set(map(type, values)) == {str} and max(map(len, values)) <= _SHORT:
+            return list(map(_remembered_number, values))
         return super().convert_all(values)
 
 

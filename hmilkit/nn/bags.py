@@ -16,11 +16,11 @@ class Bags:
     """
 
     def __init__(
-        self, items: Tensor, offsets: Tensor, weights: Tensor | None = None, full_sizes: Tensor | None = None
+        self, items: Tensor, offsets: Tensor, weights: Tensor | None = None, sizes: Tensor | None = None
     ) -> None:
-        self._items, self._offsets, self._weights, self._full_sizes = items, offsets, weights, full_sizes
-        self._held: Tensor | None = None
+        self._items, self._offsets, self._weights, self._sizes = items, offsets, weights, sizes
         self._last_sum: tuple[Tensor, Tensor] | None = None
+        self._last_max: tuple[Tensor, Tensor] | None = None
 
     @classmethod
     def of_sizes(cls, sizes: list[int]) -> "Bags":
@@ -35,19 +35,30 @@ class Bags:
     @property
     def sizes(self) -> Tensor:
         """`[bags, 1]`: the number of items, or their total weight."""
-        return self._held_sizes() if self._full_sizes is None else self._full_sizes
+        if self._sizes is not None:
+            return self._sizes
+        if self._weights is None:
+            self._sizes = (self._offsets[1:] - self._offsets[:-1]).float()[:, None]
+        else:
+            positions = torch.arange(self._items.shape[0], device=self._items.device)
+            self._sizes = segment_sum(self._weights[:, None], positions, self._offsets)
+        return self._sizes
 
     def sum(self, x: Tensor) -> Tensor:
         """The sum of each bag's items."""
-        return self._held_sum(x) if self._full_sizes is None else self.mean(x) * self._full_sizes
+        if self._last_sum is None or self._last_sum[0] is not x:
+            self._last_sum = x, segment_sum(_matrix(x), self._items, self._offsets, self._weights)
+        return self._last_sum[1]
 
     def mean(self, x: Tensor) -> Tensor:
         """The mean of each bag's items."""
-        return self._held_sum(x) / self._held_sizes().clamp(min=_TINY)
+        return self.sum(x) / self.sizes.clamp(min=_TINY)
 
     def max(self, x: Tensor) -> Tensor:
         """The maximum of each bag's items, by column."""
-        return segment_max(_matrix(x), self._items, self._offsets)
+        if self._last_max is None or self._last_max[0] is not x:
+            self._last_max = x, segment_max(_matrix(x), self._items, self._offsets)
+        return self._last_max[1]
 
     def broadcast(self, per_bag: Tensor) -> Tensor:
         """`[bags, d]` to `[items, d]`: each item gets its bag's row."""
@@ -61,26 +72,11 @@ class Bags:
     def expanded(self, x: Tensor) -> tuple[Tensor, "Bags"]:
         """A row for every item, where `x` holds equal items once, and the bags of those rows."""
         positions = torch.arange(self._items.shape[0], device=x.device)
-        return x.index_select(0, self._items), Bags(positions, self._offsets, self._weights, self._full_sizes)
+        return x.index_select(0, self._items), Bags(positions, self._offsets, self._weights, self._sizes)
 
     def weighted(self, row_weights: Tensor) -> "Bags":
         """The same bags with a weight for each distinct item."""
         return Bags(self._items, self._offsets, row_weights.index_select(0, self._items))
-
-    def _held_sizes(self) -> Tensor:
-        """Sizes without the items that training has dropped."""
-        if self._held is None and self._weights is None:
-            self._held = (self._offsets[1:] - self._offsets[:-1]).float()[:, None]
-        elif self._held is None and self._weights is not None:
-            positions = torch.arange(self._items.shape[0], device=self._items.device)
-            self._held = segment_sum(self._weights[:, None], positions, self._offsets)
-        assert self._held is not None
-        return self._held
-
-    def _held_sum(self, x: Tensor) -> Tensor:
-        if self._last_sum is None or self._last_sum[0] is not x:
-            self._last_sum = x, segment_sum(_matrix(x), self._items, self._offsets, self._weights)
-        return self._last_sum[1]
 
 
 def _matrix(x: Tensor) -> Tensor:

@@ -92,6 +92,9 @@ class Network(nn.Module):
             outputs[site] = (node.summed if stop else node)(parts, features.looked_up.get(site), rows)
             if stop:
                 break
+            if node.normalise and node.layer is None:  # a short way up, or a deep signal would fade
+                for items in (own for own in site.bags.values() if own.path == site.path and own in outputs):
+                    outputs[site] = torch.maximum(outputs[site], features.bags[items].max(outputs[items]))
         return outputs
 
     def prepare(self, batch: Batch) -> Prepared:

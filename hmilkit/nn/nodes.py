@@ -117,10 +117,14 @@ class FusedNode(nn.Module):
         common = sum(own for own, split in zip(widths, self.is_split, strict=True) if not split)
         own_inputs = sum(self.is_split) * width // members
         deviation = 1 / sqrt(max(common + own_inputs, 1))
+        pooled_share = (
+            0.01 if normalise else 1
+        )  # a recursive node starts from its own fields, not from noise below
         if common:
             self.common = nn.Parameter(torch.randn(common, width) * deviation)
+            self.common.data[widths[0] :] *= pooled_share
         if own_inputs:
-            self.split = MemberLinear(members, own_inputs, width // members, deviation)
+            self.split = MemberLinear(members, own_inputs, width // members, deviation * pooled_share)
 
     def forward(self, parts: Sequence[Tensor | None], looked_up: Tensor | None, rows: int) -> Tensor:
         """`parts` are the dense features, or None, and then the outputs of bags and inner nodes."""

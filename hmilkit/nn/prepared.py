@@ -28,6 +28,7 @@ class Dropout:
 
     Equal subtrees are computed once, so within a step they lose the same features and inner items.
     Each occurrence is dropped from its own bag independently, and no bag loses all its items.
+    The branches of a recursive shape are never dropped.
     """
 
     features: float = 0.0
@@ -76,7 +77,7 @@ class Prepared:
             if site in self.dense:
                 features.dense[site] = self.dense[site].index_select(0, self._moved(own))
             for items in site.bags.values():
-                if taken := self._take_bags(items, own, dropout.items, rng):
+                if taken := self._take_bags(items, own, 0 if items.path == site.path else dropout.items, rng):
                     rows[items.level], features.bags[items] = taken
         if sparse_sites := [site for site in self.first_row if site in features.rows]:
             chosen = np.concatenate([rows[site.level] + self.first_row[site] for site in sparse_sites])
@@ -98,20 +99,25 @@ class Prepared:
         offsets, positions = take_runs(self.arrays[f"level{site.level}.offsets"], parents)
         if not len(positions):
             return None
-        full_sizes = None
+        sizes, weights = offsets[1:] - offsets[:-1], None
         if dropout and site not in self.item_weights:
-            sizes = offsets[1:] - offsets[:-1]
-            full_sizes = self._moved(sizes.astype(np.float32)[:, None])
             keep = rng.random(len(positions), np.float32) >= dropout
             keep[(offsets[:-1] + rng.integers(1 << 30) % np.maximum(sizes, 1))[sizes > 0]] = True
             kept = keep.nonzero()[0]
             offsets, positions = kept.searchsorted(offsets), positions[kept]
+            left = offsets[1:] - offsets[:-1]  # the items that are left stand for the whole bag
+            weights = self._moved((sizes / np.maximum(left, 1)).astype(np.float32).repeat(left))
         items, scratch = self.arrays[f"level{site.level}.items"][positions], self._scratch[site.level]
         order = np.arange(len(items))
         scratch[items] = order
         rows = items[scratch[items] == order]
         scratch[rows] = order[: len(rows)]
-        bags = Bags(self._moved(scratch[items]), self._moved(offsets), full_sizes=full_sizes)
+        bags = Bags(
+            self._moved(scratch[items]),
+            self._moved(offsets),
+            weights,
+            self._moved(sizes.astype(np.float32)[:, None]),
+        )
         if site in self.item_weights:
             bags = bags.weighted(self.item_weights[site].index_select(0, self._moved(rows)))
         return rows, bags

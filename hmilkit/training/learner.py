@@ -61,7 +61,7 @@ class Learner(nn.Module):
         if scaling.unit is None:
             raw = raw.double()
             return raw * raw.new_tensor([scaling.scale]) + raw.new_tensor([scaling.centre])
-        growth = (raw * scaling.scale + scaling.centre).clamp(-scaling.limit, scaling.limit).double().exp()
+        growth = (raw * scaling.scale + scaling.centre).clamp(scaling.low, scaling.high).double().exp()
         return (growth - 1 / growth) * self.calibration.double() * growth.new_tensor([scaling.unit / 2])
 
     def losses(self, raw: Tensor, targets: Tensor) -> Tensor:

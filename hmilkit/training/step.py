@@ -77,13 +77,14 @@ class Stepper:
             for array in (examples.targets, shares)
         )
         losses = learner.losses(learner.head(learner.network(examples.batch)), targets)
-        losses.backward(weights)
+        loss = torch.dot(losses.reshape(-1), weights.reshape(-1))
+        loss.backward()
         rate = min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
         with torch.no_grad():
             self._update_nodes(settings.learning_rate * rate)
             if self.table.grad is not None and len(self.table):
                 self._update_table(self.table.grad, settings.lookup_rate * rate)
-            return torch.vdot(losses.reshape(-1), weights.reshape(-1))
+        return loss.detach()
 
     def _update_nodes(self, rate: float) -> None:
         live = [at for at, each in enumerate(self.parameters) if each.grad is not None]

@@ -21,26 +21,36 @@ _HEAVY_TAIL = 8
 class Scaling:
     """A regression network learns `(g(y) - centre) / scale`.
 
-    `g` is the identity, or `asinh(y / unit)` for a heavy-tailed target, whose predictions stay below `limit`.
+    `g` is the identity, or `asinh(y / unit)` for a heavy-tailed target, kept within `low` and `high`.
     """
 
     centre: float = 0.0
     scale: float = 1.0
     unit: float | None = None
-    limit: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Scaling":
         """The scaling for a sample of targets."""
-        low, lower, middle, upper, high = np.quantile(values, [0.01, 0.25, 0.5, 0.75, 0.99])
+        least, lower, middle, upper, most = np.quantile(values, [0.01, 0.25, 0.5, 0.75, 0.99])
         unit = None
-        if upper > lower and max(high - middle, middle - low) > _HEAVY_TAIL * (upper - lower):
-            unit = _rounded(np.quantile(np.abs(values[values != 0]), 0.1))
+        if upper > lower and max(most - middle, middle - least) > _HEAVY_TAIL * (upper - lower):
+            # Positive targets are wholly in the logarithmic part of asinh.
+            unit = _rounded(least / 4 if values.min() > 0 else np.quantile(np.abs(values[values != 0]), 0.1))
             values = np.arcsinh(values / unit)
         trimmed = values.clip(*np.quantile(values, [0.005, 0.995], method="nearest"))
         scale = trimmed.std() or values.std() or 1.0
-        limit = float(np.ceil(np.abs(values).max() * 4 + 1) / 4) if unit else 0.0
-        return cls(float(trimmed.mean()), float(scale), unit, limit)
+        if unit is None:
+            return cls(float(trimmed.mean()), float(scale))
+        low, high = np.floor(values.min() * 4 - 1) / 4, np.ceil(values.max() * 4 + 1) / 4
+        return cls(
+            float(trimmed.mean()),
+            float(scale),
+            unit,
+            float(max(low, 0) if values.min() >= 0 else low),
+            float(high),
+        )
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         """Targets in the network's units."""

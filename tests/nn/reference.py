@@ -85,7 +85,13 @@ class Reference:
             if node.normalise:
                 members[member] = functional.layer_norm(members[member], members[member].shape, eps=1e-2)
         output = torch.cat(members).relu()
-        return output if node.layer is None else node.layer(output[None])[0]
+        if node.layer is not None:
+            return node.layer(output[None])[0]
+        for items in site.bags.values():
+            if items.path == site.path and row.bags[items.level]:
+                below = torch.stack([self.vector(items, each) for each in row.bags[items.level]])
+                output = torch.maximum(output, below.amax(0))
+        return output
 
     def pooled(self, bag, site, rows):
         weights = torch.tensor([self.weight(site, row) for row in rows])[:, None]

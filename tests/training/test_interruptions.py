@@ -23,15 +23,15 @@ def press_ctrl_c(monkeypatch):
     """Raises KeyboardInterrupt once, when a share of the training is done."""
 
     def at(share):
-        update = Stepper.update
+        step = Stepper.step
 
-        def interrupted(self, progress):
+        def interrupted(self, examples, trains, progress):
             if progress >= share:
-                monkeypatch.setattr(Stepper, "update", update)
+                monkeypatch.setattr(Stepper, "step", step)
                 signal.raise_signal(signal.SIGINT)
-            update(self, progress)
+            return step(self, examples, trains, progress)
 
-        monkeypatch.setattr(Stepper, "update", interrupted)
+        monkeypatch.setattr(Stepper, "step", interrupted)
 
     return at
 
@@ -57,8 +57,8 @@ def test_a_killed_run_resumes_to_the_same_model(memory, cli, jsonl, tmp_path, mo
             time.sleep(0.002)
         process.kill()
     assert process.returncode == -signal.SIGKILL
-    steps, update = [], Stepper.update
-    monkeypatch.setattr(Stepper, "update", lambda self, done: (steps.append(done), update(self, done)))
+    steps, step = [], Stepper.step
+    monkeypatch.setattr(Stepper, "step", lambda *arguments: steps.append(1) or step(*arguments))
     assert "resuming" in cli(*arguments, "-o", killed, "--resume").stderr
     resumed_steps = len(steps)
     assert cli(*arguments, "-o", unbroken).returncode == 0

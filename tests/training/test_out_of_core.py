@@ -39,13 +39,13 @@ def watch(monkeypatch):
     """Calls a function with the documents of each training step."""
 
     def install(function):
-        backward = Stepper.backward
+        step = Stepper.step
 
-        def watched(self, examples, trains):
+        def watched(self, examples, *rest):
             function(examples)
-            return backward(self, examples, trains)
+            return step(self, examples, *rest)
 
-        monkeypatch.setattr(Stepper, "backward", watched)
+        monkeypatch.setattr(Stepper, "step", watched)
 
     return install
 
