@@ -125,6 +125,11 @@ class _Filler:
             return
         if key in node.fields:
             self.fill(node.fields[key], column, places, ignored)
+        elif key in node.vacant:
+            hollow = column.objects.empty if column.objects else 0
+            self.counts[NEW, format_path((*node.path, key))] += (
+                int((places[column.filled_rows()] >= 0).sum()) - hollow
+            )
         elif key in node.unused_keys:
             return
         elif node.keys and node.values:
@@ -142,7 +147,7 @@ class _Filler:
         codes, keys = encoded.indices.to_numpy(), python_values("string", encoded.dictionary)
         alike: defaultdict[Patterns, list[int]] = defaultdict(list)
         for code, key in enumerate(keys):
-            if key == TEXT_KEY or key in node.fields:
+            if key == TEXT_KEY or key in node.fields or key in node.vacant:
                 self._fill_field(node, key, maps.values, np.where(codes == code, owners, -1), ignored)
             elif key not in node.unused_keys and () not in (left := advance(ignored, key)):
                 alike[left].append(code)

@@ -47,6 +47,8 @@ class Node:
     fields: dict[str, "Node"] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
     """Known keys that are not read."""
+    vacant: list[str] = field(default_factory=list)
+    """Those of `unused` that never held a value. One that does now counts as a new path."""
     items: "Node | None" = None
     keys: "Node | None" = None
     values: "Node | None" = None
@@ -136,6 +138,7 @@ class Layout:
                 "position": node.position and slot_json(node.position),
                 "fields": {key: number[child] for key, child in node.fields.items()},
                 "unused": node.unused,
+                "vacant": node.vacant,
             } | {link: number.get(getattr(node, link)) for link in _LINKS}
             return {"path": node.name, "level": node.level} | {k: v for k, v in stored.items() if v}
 
@@ -163,7 +166,7 @@ class Layout:
             node.vectors = list(map(slot_from, own.get("vectors", ())))
             node.position = slot_from(own["position"]) if "position" in own else None
             node.fields = {key: nodes[index] for key, index in own.get("fields", {}).items()}
-            node.unused = own.get("unused", [])
+            node.unused, node.vacant = own.get("unused", []), own.get("vacant", [])
             for link in own.keys() & _LINKS:
                 setattr(node, link, nodes[own[link]])
         ignored = [

@@ -23,6 +23,13 @@ _MOST_KEYS = 1024
 """msgspec looks for each key in turn, which is quadratic where they come in another order."""
 
 
+class _Empty(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
+    pass
+
+
+_Vacant = tuple[()] | _Empty | None
+
+
 class TypedReader:
     """Checks documents against one layout, and fills batches from them."""
 
@@ -81,7 +88,9 @@ class TypedReader:
             if not all(key.isprintable() and '"' not in key and "\\" not in key for key in keys):
                 raise UnexpectedError  # msgspec matches keys as they are written
             names = {f"field{index}": key for index, key in enumerate(keys)}
-            types = [child.union for child in children] + [Any] * len(node.unused)
+            types = [child.union for child in children] + [
+                _Vacant if key in node.vacant else Any for key in node.unused
+            ]
             shape.record = msgspec.defstruct(
                 "Record",
                 [(name, own, None) for name, own in zip(names, types, strict=True)],

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hmilkit.inputs.coercions import number_key, parse_number, shortened, to_number, to_text
+from hmilkit.inputs.coercions import LONGEST_KEY, number_key, parse_number, shortened, to_number, to_text
 from hmilkit.inputs.contract import Input
 from hmilkit.inputs.dates import to_time
 
@@ -106,6 +106,8 @@ class CategoryInput(_Capturing):
 
     def _read(self, value: Any) -> int | None:
         ids = self._ids
+        if type(value) is str and 5 < len(value) <= LONGEST_KEY // 4 and value[0].isalpha():
+            return ids.get(value, UNKNOWN)  # no number, no boolean, and not shortened
         if type(value) in _NUMBER_TYPES:
             return ids.get(number_key(value), UNKNOWN) if type(value) is int or isfinite(value) else None
         text = to_text(value)

@@ -18,6 +18,7 @@ from hmilkit.tree.paths import ROOT, Path, Wild, format_path, parse_path, resolv
 
 FORMAT = "hmilkit-extractor"
 VERSION = 1
+VACANT = "always null or empty"
 
 
 @dataclass
@@ -141,6 +142,7 @@ class Extractor:
             parent = nodes[path[:-1]] if path else None
             if parent and not choice.used and isinstance(path[-1], str):
                 parent.unused.append(path[-1])
+                parent.vacant += [path[-1]] * (choice.reason == VACANT)
                 continue
             node = nodes[path] = Node(path, parent.level if parent else 0)
             layout.nodes.append(node)

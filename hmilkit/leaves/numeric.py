@@ -42,9 +42,7 @@ class NumericLeaf(Leaf):
         numeric = values.share(looks_numeric)
         written = values.share(lambda value: type(value) is str and to_number(value) is not None)
         true_numbers = values.kinds.get("number", 0) / values.total
-        if is_counter(values) or (
-            len(values.distinct) <= 2 and values.shared == 1
-        ):  # two categories say it all
+        if is_counter(values):
             return None
         if true_numbers >= 0.1:
             return Suitability(0.6, "numbers")

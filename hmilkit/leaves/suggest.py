@@ -8,7 +8,7 @@ from typing import Any
 from hmilkit.errors import PathError
 from hmilkit.leaves.choosing import LeafSpec, OneLeaf, best_leaves, fitted, leaf_class, listed
 from hmilkit.leaves.contract import Leaf
-from hmilkit.leaves.extractor import Choice, Extractor
+from hmilkit.leaves.extractor import VACANT, Choice, Extractor
 from hmilkit.leaves.numeric import BINS, NumericLeaf
 from hmilkit.leaves.presence import PresenceLeaf
 from hmilkit.leaves.recursion import next_generation, pooled, recursive_keys
@@ -164,7 +164,7 @@ class _Suggestion:
         below = [self.choices[*path, key] for key in stats.fields if (*path, key) in self.choices]
         choice.used = bool(choice.leaves or below)
         if not choice.used and not choice.reason:
-            choice.reason = "nothing to learn from" if stats.fields else "always null or empty"
+            choice.reason = "nothing to learn from" if stats.fields else VACANT
 
     def _visit_map(self, path: Path, keys: PathStats, values: PathStats, ignored: frozenset[Path]) -> None:
         choice, left = self.choices[path], advance(ignored, Wild.VALUES)

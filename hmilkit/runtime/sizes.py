@@ -10,6 +10,8 @@ from hmilkit.tree.columns import offsets_of
 ROW = 128
 """A document or bag item costs about as much as this many bytes of text."""
 MOST = 65_536 * ROW
+_REPEATS_PER_ROW = 8
+"""In a prediction, an item that equals another costs little more than its index."""
 
 
 def document_sizes(batch: Batch) -> np.ndarray:
@@ -45,7 +47,10 @@ def bounded_batches(batch: Batch) -> Iterable[Batch]:
     """A whole batch as it is, or in parts if it is too large."""
     if len(batch) < 2:
         return (batch,)
-    rows = len(batch) + sum(len(array) for name, array in batch.whole.items() if name.endswith(".items"))
+    rows = sum(len(array) for name, array in batch.whole.items() if name.endswith(".cells"))
+    rows += (
+        sum(len(array) for name, array in batch.whole.items() if name.endswith(".items")) // _REPEATS_PER_ROW
+    )
     if rows * ROW + sum(len(array) for array in batch.whole.values() if array.itemsize == 1) <= MOST:
         return (batch,)
     parts = bounded([np.arange(len(batch))], document_sizes(batch))

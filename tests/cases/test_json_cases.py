@@ -4,6 +4,7 @@ import json
 import math
 import time
 
+import numpy as np
 import pytest
 import torch
 
@@ -173,7 +174,9 @@ def test_an_outlier_does_not_squeeze_the_others():
     documents = [{"x": x, "fixed": 2} for x in [*range(20, 140), 3e15]]
     probe = Probe(documents, leaves={"fixed": "numeric"})
     (leaf,) = probe.extractor["x"].leaves
-    constants = {name: torch.tensor([own] * 2, dtype=torch.float64) for name, own in leaf.constants().items()}
+    constants = {
+        name: torch.tensor(np.array([own] * 2), dtype=torch.float64) for name, own in leaf.constants().items()
+    }
     low, high = leaf.encode(torch.tensor([20.0, 139.0], dtype=torch.float64), **constants)
     assert (high - low).max() > 0.1
     assert math.isfinite(probe(documents).sum())

@@ -134,3 +134,10 @@ def test_equal_subtrees_are_stored_once():
     batch = by_columns(Probe(documents), documents)
     assert [len(batch.arrays[f"level{level}.cells"]) for level in range(3)] == [5, 2, 2]
     assert torch.isfinite(Probe(documents)(documents)).all()
+
+
+def test_a_value_at_a_path_that_was_always_empty_is_counted():
+    extractor = hk.suggest_extractor(hk.infer_schema([{"a": 1, "n": None, "l": [], "o": {}}] * 2))
+    assert not extractor([{"a": 1, "n": None, "l": [], "o": {}}]).drift
+    documents = [{"a": 1, "n": 5, "l": ["x"], "o": {"k": 1}}, {"a": 1, "n": "", "l": [], "o": {}}]
+    assert extractor(documents).drift.new_paths == {"n": 2, "l": 1, "o": 1}

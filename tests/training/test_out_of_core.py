@@ -20,7 +20,7 @@ from hmilkit.training.step import Stepper
 from hmilkit.tree.shred import shred
 from tests.strategies import seeds, shapes
 
-QUICK = {"epochs": 1, "width": 16, "members": 2, "progress": False}
+QUICK = {"epochs": 1, "width": 8, "members": 4, "progress": False}
 ON_DISK = QUICK | {"memory_mb": 0.25}
 SORTED = sorted(generate_scans(3000), key=lambda scan: scan["device_class"])
 NEW = list(generate_scans(500, seed=1))
