@@ -12,6 +12,11 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 document" or "1,200 documents"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def closest(wanted: str, known: Sequence[str]) -> str:
     """The few names in `known` most like `wanted`, joined for a message."""
     return ", ".join(map(printable, get_close_matches(wanted, known, n=4, cutoff=0.3) or known[:4]))

@@ -3,7 +3,7 @@
 from threading import Lock
 from typing import Any
 
-from hmilkit.display import printable
+from hmilkit.display import counted, printable
 
 NEW, WRONG, MISSING, UNSEEN = KINDS = ("new_paths", "wrong_kinds", "missing", "unseen")
 OTHER_PATHS = "(other paths)"
@@ -60,7 +60,7 @@ class Drift:
 
     def __str__(self) -> str:
         snapshot = self.to_json()
-        lines = [f"{'drift' if self else 'no drift'} in {snapshot['documents']:,} documents"]
+        lines = [f"{'drift' if self else 'no drift'} in {counted(snapshot['documents'], 'document')}"]
         for kind in KINDS:
             if ranked := sorted(snapshot[kind].items(), key=lambda entry: (-entry[1], entry[0])):
                 shown = ", ".join(f"{printable(path)} ({count:,})" for path, count in ranked[:_SHOWN])

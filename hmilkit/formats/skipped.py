@@ -3,6 +3,8 @@
 import logging
 from dataclasses import dataclass, field
 
+from hmilkit.display import counted
+
 KEPT_MESSAGES = 10
 
 log = logging.getLogger("hmilkit")
@@ -26,5 +28,5 @@ class Skipped:
 
     def __str__(self) -> str:
         more = self.count - len(self.messages)
-        title = f"skipped {self.count:,} bad record{'' if self.count == 1 else 's'}"
+        title = f"skipped {counted(self.count, 'bad record')}"
         return "\n  ".join([title, *self.messages, *([f"and {more:,} more"] if more else [])])

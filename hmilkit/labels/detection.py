@@ -62,7 +62,8 @@ class LabelTally:
             to_text(label): label for label in sorted(labels, key=lambda label: not isinstance(label, str))
         }
         classes = sorted(by_text.values(), key=lambda label: (isinstance(label, str), label))
-        if len(classes) < (1 if kind == MULTILABEL else 2):
+        sometimes_absent = kind == MULTILABEL and self._counts.total() < self.documents
+        if len(classes) < (1 if sometimes_absent else 2):
             only = f"only one class ({printable(repr(classes[0]))})" if classes else "no class"
             raise LabelError(f"{name} has {only}: nothing to learn")
         if len(classes) > MOST_CLASSES:

@@ -1,6 +1,6 @@
 """Features computed once for a whole batch, from which a training step takes its documents.
 
-Indices are worked out on the host and the features stay on the device, so a step never waits for it.
+Indices are worked out on the host and the features stay on the device, so a step reads nothing back.
 """
 
 from collections.abc import Sequence

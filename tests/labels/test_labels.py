@@ -237,3 +237,10 @@ def test_the_same_seed_gives_the_same_file(tmp_path):
         return (tmp_path / "model.hmil").read_bytes()
 
     assert saved(5) == saved(5) != saved(6)
+
+
+def test_one_label_that_every_list_holds_is_one_class():
+    documents = [{"x": number % 2} for number in range(6)]
+    with pytest.raises(hk.HmilkitError, match="only one class"):
+        hk.fit(documents, labels=[["a"]] * 6, progress=False)
+    assert hk.fit(documents, labels=[["a"], []] * 3, epochs=1, progress=False).classes == ["a"]
