@@ -10,7 +10,7 @@ from hmilkit.inputs.contract import Input
 from hmilkit.inputs.dates import ORDERS, to_time
 from hmilkit.inputs.standard import TimeInput
 from hmilkit.leaves.contract import Suitability
-from hmilkit.leaves.numeric import BINS, NumericLeaf, bins_of
+from hmilkit.leaves.numeric import NumericLeaf, bins_of
 from hmilkit.schema.values import Values
 
 if TYPE_CHECKING:
@@ -58,10 +58,10 @@ class DateLeaf(NumericLeaf):
 
     @property
     def width(self) -> int:
-        return BINS + 1 + 2 * len(_PERIODS)
+        return super().width + 2 * len(_PERIODS)
 
     def encode(
-        self, x: "Tensor", centre: "Tensor", scale: "Tensor", slope: "Tensor", middle: "Tensor"
+        self, x: "Tensor", centre: "Tensor", scale: "Tensor", slope: Any = None, middle: Any = None
     ) -> "Tensor":
         import torch
 

@@ -52,16 +52,21 @@ class NumericLeaf(Leaf):
 
     @classmethod
     def fit(cls, values: Values, **options: Any) -> Self:
-        return cls(**(bins_of(values, to_number) | options))
+        settings = bins_of(values, to_number)
+        if len(values.distinct) <= BINS and values.shared >= 0.9:
+            settings["edges"] = ()  # so few values are categories too, which say all that bins would
+        return cls(**(settings | options))
 
     def inputs(self) -> list[Input]:
         return [NumberInput()]
 
     @property
     def width(self) -> int:
-        return BINS + 1
+        return 1 + BINS * bool(self.edges)
 
     def constants(self) -> dict[str, Any]:
+        if not self.edges:
+            return {"centre": self.centre, "scale": self.scale}
         edges = np.array(self.edges[: BINS + 1], np.float64)
         slope, start = np.zeros((2, BINS))
         slope[: len(edges[1:])] = _STEP / np.diff(edges)
@@ -69,11 +74,13 @@ class NumericLeaf(Leaf):
         return {"centre": self.centre, "scale": self.scale, "slope": slope, "middle": start}
 
     def encode(
-        self, x: "Tensor", centre: "Tensor", scale: "Tensor", slope: "Tensor", middle: "Tensor"
+        self, x: "Tensor", centre: "Tensor", scale: "Tensor", slope: Any = None, middle: Any = None
     ) -> "Tensor":
         import torch
 
         s = ((x - centre) / scale).clamp(-FARTHEST, FARTHEST).float().asinh()[:, None]
+        if slope is None:
+            return s * _TREND
         return torch.cat([s * _TREND, ((s - middle.float()) * slope.float()).clamp(-_STEP / 2, _STEP / 2)], 1)
 
 
