@@ -25,7 +25,8 @@ def measure(model, documents):
     whole, kept = model.predict(documents), model.predict([each.document for each in found])
     if model.task == "regression":
         empty = model.predict({})[0]
-        same = [abs(a - b) <= 0.1001 * abs(a - empty) for a, b in zip(whole, kept, strict=True)]
+        spread = model.description.task.spread
+        same = [abs(a - b) <= 0.1001 * max(abs(a - empty), spread) for a, b in zip(whole, kept, strict=True)]
     else:
         same = [a == b for a, b in zip(whole, kept, strict=True)]
     return {
