@@ -42,6 +42,11 @@ def written(path, documents):
     return path, "y"
 
 
+def large_documents():
+    """Four, of about 5 MB each. Their labels only have to differ."""
+    return (document | {"y": at % 2} for at, document in enumerate(generated.logs(4, 55_000)))
+
+
 def rates(file, target, *options):
     command = [sys.executable, Path(__file__).with_name("stages.py"), file, target, *options]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
@@ -146,9 +151,7 @@ def main():
             return
         if arguments.others:
             sets["1,000 leaves (generated)"] = written(Path(scratch, "wide.jsonl"), generated.wide(600))
-            sets["5 MB documents (generated)"] = written(
-                Path(scratch, "large.jsonl"), generated.logs(4, 55_000)
-            )
+            sets["5 MB documents (generated)"] = written(Path(scratch, "large.jsonl"), large_documents())
         compare(arguments.shared, sets)
 
 
