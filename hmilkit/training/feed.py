@@ -22,8 +22,6 @@ from hmilkit.training.targets import Targets
 from hmilkit.training.window import Window
 from hmilkit.training.workspace import Workspace
 
-__all__ = ["Feed", "Window", "WindowMaker"]
-
 _STRETCHES = 128
 _STRETCHES_PER_CLASS = 4
 _FEWEST_IN_STRETCH = 4

@@ -12,8 +12,8 @@ from hmilkit.extraction.value_tables import Arrays
 from hmilkit.labels.task import CLASSIFICATION, Task
 from hmilkit.leaves.suggest import find_keys
 from hmilkit.schema.schema import Schema
-from hmilkit.training.feed import Window
 from hmilkit.training.incidence import documents_by_rows
+from hmilkit.training.window import Window
 from hmilkit.tree.paths import FILE, Path, Wild, format_path, is_list_step, parse_path, without_list_steps
 
 _SAMPLE = 2000

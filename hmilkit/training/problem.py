@@ -11,7 +11,7 @@ from hmilkit.leaves.extractor import Extractor
 from hmilkit.nn.network import Network
 from hmilkit.nn.reflect import AggregationSpec, LayerSpec, architecture_of
 from hmilkit.runtime.scorer import Description
-from hmilkit.training.feed import Feed, Window
+from hmilkit.training.feed import Feed
 from hmilkit.training.incidence import document_frequencies
 from hmilkit.training.learner import Learner
 from hmilkit.training.loop import Report, Run
@@ -20,6 +20,7 @@ from hmilkit.training.settings import Settings
 from hmilkit.training.splitting import Splitter, held_out
 from hmilkit.training.targets import Targets
 from hmilkit.training.validation import Validation
+from hmilkit.training.window import Window
 
 _CPU = torch.device("cpu")
 
