@@ -39,7 +39,7 @@ def molecules(count):
 
 
 def test_mutagenesis(example, jsonl):
-    assert numbers_after("accuracy", example("mutagenesis.py", jsonl(molecules(120))))[0] > 0.9
+    assert numbers_after("accuracy", example("mutagenesis.py", jsonl(molecules(300))))[0] > 0.9
     with pytest.raises(SystemExit, match="CTUAvastLab/datasets"):
         example("mutagenesis.py")
 
