@@ -14,10 +14,8 @@ import numpy as np
 
 from hmilkit.display import printable
 from hmilkit.errors import HmilkitError
-from hmilkit.formats.chunk import Chunk
 from hmilkit.inputs.coercions import to_number, to_text
 from hmilkit.inputs.dates import to_time
-from hmilkit.labels.selection import values_at
 from hmilkit.labels.source import Label
 
 FEWEST_DOCUMENTS = 40
@@ -41,11 +39,6 @@ class Splitter:
             raise HmilkitError("split by group or by time, not both")
         self.seed, self.group, self.time = seed, group, time
         self._seen: Counter[Any] = Counter()
-
-    def raw_keys(self, chunk: Chunk) -> list[Any] | None:
-        """The values that the split goes by, if any."""
-        path = self.group or self.time
-        return values_at(chunk, path) if path else None
 
     def keys(self, labels: Sequence[Label], raw: list[Any] | None) -> np.ndarray:
         """The keys of the next documents. A random split spreads each class evenly."""
