@@ -15,8 +15,6 @@ from hmilkit.formats.contract import Format as Format
 from hmilkit.formats.contract import JsonLines as JsonLines
 from hmilkit.formats.contract import Notice as Notice
 from hmilkit.formats.contract import ReadOptions as ReadOptions
-from hmilkit.formats.reader import Documents as Documents
-from hmilkit.formats.reader import read as read
 from hmilkit.inputs.coercions import looks_numeric as looks_numeric
 from hmilkit.inputs.coercions import to_number as to_number
 from hmilkit.inputs.coercions import to_text as to_text
@@ -50,6 +48,8 @@ from hmilkit.plugin.registry import register as register
 from hmilkit.schema.infer import infer_schema as infer_schema
 from hmilkit.schema.schema import Schema as Schema
 from hmilkit.schema.values import Values as Values
+from hmilkit.sources.reader import Documents as Documents
+from hmilkit.sources.reader import read as read
 from hmilkit.training.fit import fit as fit
 from hmilkit.training.model import Model as Model
 from hmilkit.training.model import load as load

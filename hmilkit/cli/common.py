@@ -67,8 +67,8 @@ def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> No
 
 def _would_read(source: str, file: Path) -> bool:
     """Whether a path, glob or folder gives `file`."""
-    from hmilkit.formats.sources import suffix_of
     from hmilkit.plugin.registry import default_registry
+    from hmilkit.sources.places import suffix_of
 
     formats = default_registry().components("format").values()
     is_data = any(suffix_of(file.name) in each.suffixes for each in formats)

@@ -26,7 +26,7 @@ def schema(
     on_error: common.OnError = None,
 ) -> None:
     """Show what the documents hold at each path, and the leaves that would encode it."""
-    from hmilkit.formats.reader import read_once
+    from hmilkit.sources.reader import read_once
 
     common.check_output(html, data)
     documents = read_once(data, **common.reading(format, records, descriptor, message, on_error))

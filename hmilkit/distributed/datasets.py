@@ -6,10 +6,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from hmilkit.formats.chunk import Chunk
+from hmilkit.chunks.chunk import Chunk
 from hmilkit.formats.contract import ReadOptions
-from hmilkit.formats.plan import Plan
-from hmilkit.formats.reader import Documents, read_once
+from hmilkit.sources.plan import Plan
+from hmilkit.sources.reader import Documents, read_once
 
 _LABEL = "<Ray dataset>"
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from hmilkit.chunks.chunk import Chunk
+from hmilkit.chunks.skipped import Skipped, log
 from hmilkit.distributed.datasets import DatasetDocuments
 from hmilkit.errors import HmilkitError, require_extra
-from hmilkit.formats.chunk import Chunk
-from hmilkit.formats.reader import Documents
-from hmilkit.formats.skipped import Skipped, log
+from hmilkit.sources.reader import Documents
 
 T = TypeVar("T")
 OPTIONS = ("jobs", "engine", "address")

@@ -12,10 +12,10 @@ from numpy.lib.format import header_data_from_array_1_0, write_array_header_1_0
 
 from hmilkit.errors import HmilkitError
 from hmilkit.files import atomic_write
-from hmilkit.formats.reader import Documents
 from hmilkit.runtime.results import Results, results_of
 from hmilkit.runtime.scorer import Run
 from hmilkit.runtime.writers import write_parquet
+from hmilkit.sources.reader import Documents
 from hmilkit.tree.documents import Document
 
 _COLUMNS = ("document", "embedding")

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hmilkit.chunks.chunk import Chunk
 from hmilkit.display import printable
 from hmilkit.errors import HmilkitError
 from hmilkit.explain.goal import GOALS
 from hmilkit.explain.parts import Part, parts_of
 from hmilkit.explain.pruning import prune
-from hmilkit.formats.chunk import Chunk
 from hmilkit.inputs.coercions import to_text
 from hmilkit.runtime.scorer import Scorer
 from hmilkit.runtime.sizes import bounded_batches

@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
+from hmilkit.chunks.chunk import Chunk
+from hmilkit.chunks.chunker import CHUNK_DOCUMENTS
 from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.from_columns import from_columns
 from hmilkit.extraction.layout import Layout
 from hmilkit.extraction.typed import TypedReader, UnexpectedError
-from hmilkit.formats.chunk import Chunk
-from hmilkit.formats.chunker import CHUNK_DOCUMENTS
 from hmilkit.schema.infer import column_of
 from hmilkit.tree.columns import Column
 from hmilkit.tree.shred import shred

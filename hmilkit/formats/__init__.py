@@ -1,1 +1,1 @@
-"""Format adapters, and the sources that they read."""
+"""Format adapters: a binary stream in, plain documents out."""

@@ -1,6 +1,6 @@
 """The value at a path in each record of a chunk."""
 
-from hmilkit.formats.chunk import Chunk
+from hmilkit.chunks.chunk import Chunk
 from hmilkit.tree.documents import Document
 from hmilkit.tree.paths import FILE, parse_path, select_all
 

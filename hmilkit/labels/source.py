@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from hmilkit.chunks.chunk import Chunk
 from hmilkit.display import printable
 from hmilkit.errors import LabelError
-from hmilkit.formats.chunk import Chunk
 from hmilkit.inputs.coercions import parse_number, to_text
 from hmilkit.labels.selection import values_at
 from hmilkit.labels.table import LabelTable

@@ -11,9 +11,9 @@ from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.batcher import Batcher
 from hmilkit.extraction.layout import Encoding, Layout, Level, Node, Slot
 from hmilkit.files import FilePath, read_json, write_json
-from hmilkit.formats.reader import read_once
 from hmilkit.leaves.contract import Leaf
 from hmilkit.plugin.registry import default_registry
+from hmilkit.sources.reader import read_once
 from hmilkit.tree.paths import ROOT, Path, Wild, format_path, parse_path, resolve
 
 FORMAT = "hmilkit-extractor"

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from hmilkit.chunks.chunk import Chunk
 from hmilkit.errors import HmilkitError, ReadError
-from hmilkit.formats.chunk import Chunk
-from hmilkit.formats.reader import Documents
 from hmilkit.labels.selection import values_at
 from hmilkit.runtime.scorer import Errors, Run, Scorer
 from hmilkit.schema.infer import column_of, schema_of
+from hmilkit.sources.reader import Documents
 from hmilkit.tree.documents import Document
 from hmilkit.tree.paths import FILE, Path, format_path, no_match
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from hmilkit.chunks.chunk import Chunk
 from hmilkit.distributed.datasets import open_source
 from hmilkit.distributed.engine import Engine
 from hmilkit.errors import ReadError
-from hmilkit.formats.chunk import Chunk
 from hmilkit.schema.schema import Schema
 from hmilkit.tree.columns import Column
 from hmilkit.tree.shred import shred

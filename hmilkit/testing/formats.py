@@ -12,8 +12,8 @@ from typing import Any
 
 from hmilkit.errors import ReadError
 from hmilkit.formats.contract import ReadOptions
-from hmilkit.formats.reader import Documents, read
 from hmilkit.plugin.registry import default_registry
+from hmilkit.sources.reader import Documents, read
 from hmilkit.testing.cases import FormatCase
 from hmilkit.testing.checks import ConformanceError, require
 

@@ -13,8 +13,8 @@ from zlib import crc32
 
 import hmilkit
 from hmilkit.formats.contract import ReadOptions
-from hmilkit.formats.reader import Documents
 from hmilkit.schema.schema import Schema
+from hmilkit.sources.reader import Documents
 from hmilkit.training.corpus import Corpus
 from hmilkit.training.gathering import Recipe
 from hmilkit.training.packing import SUFFIX, Packed, mapped

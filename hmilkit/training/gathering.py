@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from hmilkit.chunks.chunk import Chunk
 from hmilkit.display import printable
 from hmilkit.distributed.engine import HERE, Engine
 from hmilkit.errors import HmilkitError, LabelError, ReadError
-from hmilkit.formats.chunk import Chunk
-from hmilkit.formats.reader import Documents
 from hmilkit.inputs.coercions import to_number
 from hmilkit.labels.selection import values_at
 from hmilkit.labels.source import Alongside, Label, Labelling, LabelSource, count_of
 from hmilkit.schema.infer import column_of, schema_of
 from hmilkit.schema.schema import Schema
+from hmilkit.sources.reader import Documents
 from hmilkit.training.corpus import Corpus
 from hmilkit.training.packing import RecordWriter
 from hmilkit.training.shards import Shard

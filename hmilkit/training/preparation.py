@@ -6,11 +6,11 @@ from itertools import chain
 from typing import Any
 
 from hmilkit.errors import HmilkitError
-from hmilkit.formats.reader import Documents
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.leaves.suggest import suggest_extractor
 from hmilkit.runtime.scorer import Description
 from hmilkit.schema.schema import Schema
+from hmilkit.sources.reader import Documents
 from hmilkit.training.corpus import Corpus
 from hmilkit.training.feed import Feed, WindowMaker
 from hmilkit.training.gathering import Recipe

@@ -7,7 +7,7 @@ from pathlib import Path
 from hmilkit.distributed.engine import Engine
 from hmilkit.errors import HmilkitError
 from hmilkit.files import FilePath
-from hmilkit.formats.reader import Documents
+from hmilkit.sources.reader import Documents
 from hmilkit.training.cache import description_of, entry_for
 from hmilkit.training.corpus import Corpus
 from hmilkit.training.gathering import Recipe, gather

@@ -24,7 +24,7 @@ import xmltodict
 from google.protobuf import json_format, proto
 
 import hmilkit as hk
-from hmilkit.formats.protobuf_types import message_class
+from hmilkit.formats.protobuf.types import message_class
 from tests.formats.writers import WRITERS, sample_records
 
 

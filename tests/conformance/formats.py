@@ -17,8 +17,8 @@ import msgpack
 import numpy as np
 from google.protobuf import json_format
 
-from hmilkit.formats.protobuf_types import message_class
-from hmilkit.formats.reader import read
+from hmilkit.formats.protobuf.types import message_class
+from hmilkit.sources.reader import read
 
 
 def json_suite(folder, meta):

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hmilkit as hk
+from hmilkit.chunks.chunk import Chunk
 from hmilkit.extraction.from_columns import from_columns
 from hmilkit.extraction.typed import TypedReader, UnexpectedError
-from hmilkit.formats.chunk import Chunk
 from hmilkit.tree.documents import Pairs
 from hmilkit.tree.shred import shred
 from tests.extraction.outputs import Probe, assert_close

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hmilkit.errors import ReadError
-from hmilkit.formats.reader import read
+from hmilkit.sources.reader import read
 from hmilkit.tree.documents import Pairs
 from tests.formats.writers import sample_records
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hmilkit.errors import ReadError
-from hmilkit.formats.reader import read
+from hmilkit.sources.reader import read
 from tests.formats.writers import WRITERS, sample_records
 
 ROWS = sample_records(5)

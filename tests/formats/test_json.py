@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hmilkit import limits
 from hmilkit.errors import LimitError, ReadError
 from hmilkit.formats import streams
-from hmilkit.formats.reader import read
+from hmilkit.sources.reader import read
 
 ROWS = [{"kiln": 1, "glaze": ["tenmoku", "céladon"]}, {"kiln": 2, "glaze": []}]
 LAYOUTS = {

@@ -5,7 +5,7 @@ import pytest
 
 from hmilkit import limits
 from hmilkit.errors import LimitError, ReadError
-from hmilkit.formats.reader import read
+from hmilkit.sources.reader import read
 
 ROWS = [{"pen": n, "feed": "oats" * 100} for n in range(6000)]
 

@@ -8,8 +8,8 @@ from google.protobuf import descriptor_pb2, proto, type_pb2
 
 from hmilkit.errors import LimitError, ReadError
 from hmilkit.formats.contract import ReadOptions
-from hmilkit.formats.protobuf_types import message_class
-from hmilkit.formats.reader import read
+from hmilkit.formats.protobuf.types import message_class
+from hmilkit.sources.reader import read
 from hmilkit.tree.documents import Pairs
 
 ORCHARD = """

@@ -15,10 +15,10 @@ import pyarrow as pa
 import pytest
 
 from hmilkit.errors import ModelFileError, PluginError, ReadError
-from hmilkit.formats import plan
 from hmilkit.formats.contract import Format, ReadOptions
-from hmilkit.formats.reader import read
 from hmilkit.plugin.registry import Registry
+from hmilkit.sources import plan
+from hmilkit.sources.reader import read
 from tests.formats.writers import WRITERS, sample_records
 
 ROWS = [{"n": 1}, {"n": 2}]
@@ -184,7 +184,7 @@ def test_a_single_pass_spools_nothing(monkeypatch):
 def test_standard_input_loads_no_other_library():
     heavy = {"torch", "google.protobuf", "xmltodict", "fsspec", "pyarrow.parquet"}
     code = (
-        "import sys; from hmilkit.formats.reader import read; d = read('-'); print([list(d), list(d)] == "
+        "import sys; from hmilkit.sources.reader import read; d = read('-'); print([list(d), list(d)] == "
         f"[{ROWS}] * 2, {heavy} & set(sys.modules))"
     )
     result = subprocess.run([sys.executable, "-c", code], input=LINES, capture_output=True, check=True)

@@ -2,7 +2,7 @@ import pytest
 
 from hmilkit import limits
 from hmilkit.errors import LimitError, ReadError
-from hmilkit.formats.reader import read
+from hmilkit.sources.reader import read
 from hmilkit.tree.documents import Elements
 
 XSI = 'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"'

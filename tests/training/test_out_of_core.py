@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hmilkit as hk
+from hmilkit.chunks.chunk import Chunk
 from hmilkit.extraction.from_columns import from_columns
-from hmilkit.formats.chunk import Chunk
 from hmilkit.runtime import sizes
 from hmilkit.scans import generate_scans
 from hmilkit.training.shards import Shard, StoredShard

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+from hmilkit.chunks.chunk import Chunk
+from hmilkit.chunks.chunker import Chunker, is_table
+from hmilkit.chunks.skipped import KEPT_MESSAGES, log
 from hmilkit.display import printable
 from hmilkit.errors import HmilkitError, LimitError, ReadError
-from hmilkit.formats.chunk import Chunk
-from hmilkit.formats.chunker import Chunker, is_table
 from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, JsonLines, Notice, ReadOptions
-from hmilkit.formats.json_text import count_lines
-from hmilkit.formats.records import pick_records
-from hmilkit.formats.skipped import KEPT_MESSAGES, log
-from hmilkit.formats.sources import Source, suffix_of
+from hmilkit.formats.json.text import count_lines
 from hmilkit.formats.streams import decompressed
 from hmilkit.plugin.registry import default_registry
+from hmilkit.sources.places import Source, suffix_of
+from hmilkit.sources.records import pick_records
 
 
 def _formats() -> list[type[Format]]:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from hmilkit.formats.chunk import Chunk, in_source
+from hmilkit.chunks.chunk import Chunk, in_source
 from hmilkit.formats.contract import BadRecord, JsonLines
-from hmilkit.formats.json_text import parse_lines
+from hmilkit.formats.json.text import parse_lines
 from hmilkit.formats.streams import BLOCK_BYTES
 from hmilkit.tree.documents import Document
 

@@ -7,16 +7,16 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
+from hmilkit.chunks.chunk import Chunk
+from hmilkit.chunks.skipped import Skipped, log
 from hmilkit.display import printable
 from hmilkit.errors import ReadError
-from hmilkit.formats import sources
-from hmilkit.formats.chunk import Chunk
 from hmilkit.formats.contract import ReadOptions
-from hmilkit.formats.frames import frame_items
-from hmilkit.formats.plan import Files, Plan
-from hmilkit.formats.skipped import Skipped, log
-from hmilkit.formats.spool import Spool
 from hmilkit.formats.streams import BLOCK_BYTES
+from hmilkit.sources import places
+from hmilkit.sources.frames import frame_items
+from hmilkit.sources.plan import Files, Plan
+from hmilkit.sources.spool import Spool
 from hmilkit.tree.documents import Document
 
 _NAME = str | os.PathLike
@@ -105,7 +105,7 @@ def read(
         remembered: A saved model's options. They fill in what is left out here, where they fit.
     """
     if descriptor is not None or not (message is None or isinstance(message, str)):
-        from hmilkit.formats.protobuf_types import load_descriptor
+        from hmilkit.formats.protobuf.types import load_descriptor
 
         descriptor, message = load_descriptor(descriptor, message)
     if isinstance(source, Documents):
@@ -183,15 +183,15 @@ def _read_items(items: Iterable[Any], plan: Plan, label: str) -> Documents:
 
 
 def _read_files(given: Iterable[Any], plan: Plan) -> Documents:
-    found: list[sources.Source] = []
+    found: list[places.Source] = []
     suffixes = plan.suffixes()
     for index, item in enumerate(given):
         if isinstance(item, _NAME):
-            found += sources.from_name(os.fsdecode(item), suffixes)
+            found += places.from_name(os.fsdecode(item), suffixes)
         elif isinstance(item, _RAW):
-            found.append(sources.from_bytes(item, f"<bytes {index + 1}>" if index else "<bytes>"))
+            found.append(places.from_bytes(item, f"<bytes {index + 1}>" if index else "<bytes>"))
         else:
-            found.append(sources.from_stream(item))
+            found.append(places.from_stream(item))
     files = Files(found, plan)
     label = found[0].label + (f" and {len(found) - 1:,} more" if len(found) > 1 else "")
     documents = Documents(files.chunks, plan, label, any(source.one_shot for source in found))

@@ -7,8 +7,8 @@ import weakref
 from collections.abc import Iterator
 from typing import IO
 
+from hmilkit.chunks.chunk import Chunk
 from hmilkit.errors import ReadError
-from hmilkit.formats.chunk import Chunk
 
 
 class Spool:

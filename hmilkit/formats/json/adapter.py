@@ -10,7 +10,7 @@ from hmilkit import limits
 from hmilkit.errors import ReadError
 from hmilkit.formats.collector import uncollected, within_depth
 from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, JsonLines, ReadOptions
-from hmilkit.formats.json_text import DECODER, EXPECTS_MORE, REFUSED, Scanner, count_lines, parse_value
+from hmilkit.formats.json.text import DECODER, EXPECTS_MORE, REFUSED, Scanner, count_lines, parse_value
 from hmilkit.formats.streams import as_utf8, read_blocks, text_start
 
 _ARRAY_START = re.compile(rb"\s*\[")

@@ -13,7 +13,7 @@ from hmilkit.display import closest
 from hmilkit.formats.collector import uncollected
 from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, ReadOptions
 from hmilkit.formats.streams import as_utf8, read_blocks, text_start
-from hmilkit.formats.xml_shape import SEPARATOR, shape_element
+from hmilkit.formats.xml.shape import SEPARATOR, shape_element
 
 _DECLARATION = re.compile(rb"\s*<\?xml\s[^>]*\?>")
 _ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")

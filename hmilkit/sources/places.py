@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO
 
+from hmilkit.chunks.skipped import log
 from hmilkit.display import closest, printable
 from hmilkit.errors import ReadError
-from hmilkit.formats.skipped import log
 from hmilkit.formats.streams import COMPRESSION_SUFFIXES, borrowed
 
 _URL = re.compile(r"[\w+.-]+(://|::)")

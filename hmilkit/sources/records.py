@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from hmilkit.chunks.chunker import is_table
 from hmilkit.display import closest
-from hmilkit.formats.chunker import is_table
 from hmilkit.formats.contract import BadRecord, JsonLines
-from hmilkit.formats.json_text import parse_lines
+from hmilkit.formats.json.text import parse_lines
 from hmilkit.tree.documents import Document
 from hmilkit.tree.paths import Path, Wild, parse_path, select
 
@@ -39,7 +39,7 @@ def _parsed(item: Any) -> list[Any]:
     if type(item) is JsonLines:
         return parse_lines(item)[0]
     if is_table(item):
-        from hmilkit.formats.arrow_values import table_documents
+        from hmilkit.formats.arrow.values import table_documents
 
         return table_documents(item)
     return [item]

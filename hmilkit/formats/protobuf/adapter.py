@@ -9,7 +9,7 @@ from hmilkit.formats.contract import BadRecord, Format, ReadOptions
 from hmilkit.formats.streams import BLOCK_BYTES, read_blocks
 
 if TYPE_CHECKING:
-    from hmilkit.formats.protobuf_messages import MessageReader
+    from hmilkit.formats.protobuf.messages import MessageReader
 
 _TRIAL_FRAMES = 16
 
@@ -26,7 +26,7 @@ class ProtobufFormat(Format):
         return options.descriptor is not None
 
     def read(self, stream: BinaryIO, options: ReadOptions) -> Iterator[Any]:
-        from hmilkit.formats.protobuf_messages import MessageReader
+        from hmilkit.formats.protobuf.messages import MessageReader
 
         reader = MessageReader(options)
         blocks = read_blocks(stream)

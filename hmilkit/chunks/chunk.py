@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any, Self
 
+from hmilkit.chunks.skipped import Skipped
 from hmilkit.display import printable
 from hmilkit.errors import LimitError, ReadError
 from hmilkit.formats.contract import REST_UNREAD, BadRecord, JsonLines
-from hmilkit.formats.json_text import parse_lines
-from hmilkit.formats.skipped import Skipped
+from hmilkit.formats.json.text import parse_lines
 from hmilkit.tree.documents import Document
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class Chunk:
 
     def _parse(self) -> list[Document]:
         if self.table is not None:
-            from hmilkit.formats.arrow_values import table_documents
+            from hmilkit.formats.arrow.values import table_documents
 
             return table_documents(self.table)
         if self.lines is None:

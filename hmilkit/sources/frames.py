@@ -27,7 +27,7 @@ def frame_items(source: Any) -> Iterable[Any] | None:
 def _from_arrow(source: Any) -> Iterable[Any] | None:
     import pyarrow as pa
 
-    from hmilkit.formats.arrow_values import array_values
+    from hmilkit.formats.arrow.values import array_values
 
     if isinstance(source, pa.RecordBatch):
         return [source]
@@ -42,7 +42,7 @@ def _from_arrow(source: Any) -> Iterable[Any] | None:
 def _from_pandas(frame: Any) -> Iterable[Any] | None:
     import pyarrow as pa
 
-    from hmilkit.formats.arrow_values import table_documents
+    from hmilkit.formats.arrow.values import table_documents
 
     if not frame.columns.is_unique:
         raise ReadError(

@@ -11,8 +11,8 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from hmilkit.display import closest
 from hmilkit.errors import ReadError
 from hmilkit.formats.contract import BadRecord, Notice, ReadOptions
-from hmilkit.formats.protobuf_types import message_class
-from hmilkit.formats.protobuf_values import is_map, is_repeated, message_converter
+from hmilkit.formats.protobuf.types import message_class
+from hmilkit.formats.protobuf.values import is_map, is_repeated, message_converter
 
 
 class MessageReader:

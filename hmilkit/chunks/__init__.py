@@ -1,0 +1,1 @@
+"""Chunks: the runs of records in which every source is read."""
