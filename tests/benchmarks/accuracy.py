@@ -1,6 +1,7 @@
-"""Scores `hmilkit.fit`, given only the target, against hand-made features on each shared set.
+"""Scores `hmilkit.fit`, given only the target, against AutoML on flattened data, on each shared set.
 
-    python tests/benchmarks/accuracy.py SHARED [SET ...] [--published] [--shuffled] [--time-budget SECONDS]
+    python tests/benchmarks/accuracy.py SHARED [SET ...] [--published] [--shuffled] [--seed N]
+        [--time-budget SECONDS]
 
 The splits, the metrics and the bars are those of the shared folder.
 """
@@ -20,10 +21,8 @@ PUBLISHED_TEST_MOLECULES = 44
 
 
 def bars(shared):
-    """The bar of each set, from the first table of targets.md."""
-    rows = re.findall(
-        r"^\| (\w+) \| [\d,]+ \|[^|]+\|[^|]+\| ([\d.]+) \|", (shared / "targets.md").read_text(), re.M
-    )
+    """The better of the two alternatives on each set, which the first table of targets.md prints in bold."""
+    rows = re.findall(r"^\| (\w+) \| [\d,]+ \|.*\*\*([\d.]+)\*\*", (shared / "targets.md").read_text(), re.M)
     return {name: float(bar) for name, bar in rows}
 
 
@@ -33,7 +32,10 @@ def fit_and_score(common, meta, train, test, **options):
     model = hk.fit(train, meta["target"], progress=False, **options)
     seconds = time.perf_counter() - start
     unlabelled, truth = common.without_labels(test, meta["target"])
-    score = common.score(meta["task"], truth, model.predict(unlabelled))
+    if meta["task"] == "classification":
+        score = common.score_outputs(meta["task"], model.classes, truth, model.predict_proba(unlabelled))
+    else:
+        score = common.score(meta["task"], truth, model.predict(unlabelled))
     return score, model.evaluate(test).get("log_loss", np.nan), seconds
 
 
@@ -53,6 +55,8 @@ def chance(common, meta, train, test):
     elif meta["task"] == "multilabel":
         tags, counts = np.unique([tag for own in labels for tag in own], return_counts=True)
         guesses = [tags[np.argsort(-counts)[:count]].tolist() for count in range(1, len(tags) + 1)]
+    elif len(set(labels)) == 2:
+        return 0.5  # two classes are scored by ROC AUC
     else:
         guesses = set(labels)
     return max(common.score(meta["task"], truth, [guess] * len(truth)) for guess in guesses)
@@ -72,11 +76,12 @@ def compare(common, shared, names, shuffled, options):
         )
         ratios.append((1 - score) / (1 - bar))
         print(
-            f"| {name} | {score:.3f} | {bar:.3f} | {ratios[-1]:.2f} | {log_loss:.3f} | {seconds:.0f} |",
+            f"| {name} | {score:.4f} | {bar:.4f} | {ratios[-1]:.2f} | {log_loss:.3f} | {seconds:.0f} |",
             flush=True,
         )
     reached = sum(ratio <= 1 for ratio in ratios)
-    print(f"Mean error ratio {np.mean(ratios):.3f}; at or above on {reached} of {len(ratios)}")
+    mean = np.exp(np.log(ratios).mean())
+    print(f"Geometric mean of the error ratios {mean:.3f}; at or above on {reached} of {len(ratios)}")
 
 
 def published_split(common, shared, seeds, options):
@@ -102,9 +107,11 @@ def main():
         "--shuffled", action="store_true", help="train on shuffled labels, and compare with chance"
     )
     parser.add_argument("--time-budget", type=float)
+    parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     sys.path.insert(0, str(arguments.shared / "baselines"))
-    common, options = importlib.import_module("common"), {"time_budget": arguments.time_budget}
+    common = importlib.import_module("common")
+    options = {"time_budget": arguments.time_budget}
     if arguments.published:
         published_split(common, arguments.shared, 1 if arguments.time_budget else 5, options)
     else:
@@ -113,7 +120,7 @@ def main():
             arguments.shared,
             arguments.sets or list(bars(arguments.shared)),
             arguments.shuffled,
-            options,
+            options | {"seed": arguments.seed},
         )
 
 
