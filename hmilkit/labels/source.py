@@ -1,6 +1,5 @@
 """Gives each document its label: from a path, a sequence or a joined table."""
 
-import os
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from itertools import islice
@@ -11,7 +10,7 @@ from hmilkit.display import printable
 from hmilkit.errors import LabelError
 from hmilkit.inputs.coercions import parse_number, to_text
 from hmilkit.labels.selection import values_at
-from hmilkit.labels.table import LabelTable
+from hmilkit.labels.table import LabelTable, is_label_table
 
 Label = Any
 """A string, number or boolean, a tuple of those for several labels, or None for no label."""
@@ -76,7 +75,7 @@ class LabelSource:
         """How many documents had a label of their own, or a marker."""
         self._table: LabelTable | None = None
         self._sequence: Alongside | None = None
-        if isinstance(labels, str | os.PathLike):
+        if is_label_table(labels, labelling.on):
             if labelling.on is None:
                 raise LabelError("a table of labels needs the path to join it on (--on PATH)")
             self._table = LabelTable(labels, labelling.on, labelling.target)
@@ -104,6 +103,12 @@ class LabelSource:
             return labels
         marked = {label for label in set(labels) if _marker_key(label) in self._markers}
         return [self._fallback if label is None else None if label in marked else label for label in labels]
+
+    def rows_of(self, chunk: Chunk) -> list[int | None]:
+        """The number of each good record's row in the table, or None without a table or a match."""
+        if self._table is None:
+            return [None] * count_of(chunk)
+        return list(map(self._table.row_of, values_at(chunk, str(self.labelling.on))))
 
     def finish(self) -> None:
         """Call it after the last chunk."""

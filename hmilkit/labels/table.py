@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import unicodedata
 from pathlib import Path, PurePath
@@ -23,6 +24,11 @@ _SPELLINGS = {
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 
 
+def is_label_table(labels: Any, on: str | None) -> bool:
+    """Whether `labels` is a table to join on the path `on`, and not a sequence matched by position."""
+    return isinstance(labels, str | os.PathLike)
+
+
 class LabelTable:
     """The key column is named like `on`, or comes first. The labels are in `column`, or the other one."""
 
@@ -41,21 +47,27 @@ class LabelTable:
                     f"{path}, line {line}: the key '{printable(row[key])}' already has another label"
                 )
         try:
-            labels = dict(zip(cells, _typed(list(cells.values())), strict=True))
+            self._labels = _typed(list(cells.values()))
         except LabelError as error:
             raise LabelError(f"{path}: {error}") from None
-        whole = {match[1]: own for cell, own in labels.items() if (match := _WHOLE.fullmatch(cell))}
-        self._labels = whole | labels  # a data frame writes the key 7 as 7.0
+        numbers = {cell: number for number, cell in enumerate(cells)}
+        whole = {match[1]: number for cell, number in numbers.items() if (match := _WHOLE.fullmatch(cell))}
+        self._rows = whole | numbers  # a data frame writes the key 7 as 7.0
 
     def label_of(self, key: Any) -> Any:
-        """The label for a document's key, or None. A file is found by path, name or name without suffixes."""
+        """The label for a document's key, or None."""
+        row = self.row_of(key)
+        return None if row is None else self._labels[row]
+
+    def row_of(self, key: Any) -> int | None:
+        """The row for a document's key, or None. A file is found by path, name or name without suffixes."""
         text = (to_text(key) or "").strip()
         spellings = [text]
         if self._by_file:
             file = PurePath(text)
             spellings += ["/".join(file.parts[at:]) for at in range(len(file.parts))]
             spellings += [file.stem, file.name.partition(".")[0]]
-        return next((self._labels[each] for each in spellings if each and each in self._labels), None)
+        return next((self._rows[each] for each in spellings if each and each in self._rows), None)
 
     def _columns(self, names: list[str], on: str, column: str | None) -> tuple[int, int]:
         listing = printable(", ".join(names))
