@@ -116,7 +116,8 @@ def main(folder):
     }
     documents[2] = only(documents[2], "grade", "mass", "route")
     models = trained(training)
-    assert models["heavy-tailed"].learner.scaling.unit and not models["regression"].learner.scaling.unit
+    assert models["heavy-tailed"].learner.scaling.unit
+    assert not models["regression"].learner.scaling.unit
 
     (folder / "documents.jsonl").write_text("".join(json.dumps(document) + "\n" for document in documents))
     expected = {name: expected_of(model, documents) for name, model in models.items()}
