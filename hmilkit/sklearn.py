@@ -43,15 +43,26 @@ class _Estimator(BaseEstimator):
         random_state: Any = 0,
         options: dict[str, Any] | None = None,
     ) -> None:
-        self.width, self.members, self.aggregation = width, members, aggregation
-        self.epochs, self.batch_size, self.learning_rate = epochs, batch_size, learning_rate
-        self.feature_dropout, self.dropout = feature_dropout, dropout
-        self.drop, self.leaves, self.class_weight = drop, leaves, class_weight
-        self.device, self.random_state, self.options = device, random_state, options
+        self.width = width
+        self.members = members
+        self.aggregation = aggregation
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.feature_dropout = feature_dropout
+        self.dropout = dropout
+        self.drop = drop
+        self.leaves = leaves
+        self.class_weight = class_weight
+        self.device = device
+        self.random_state = random_state
+        self.options = options
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.dict, tags.input_tags.allow_nan = False, True, True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.dict = True
+        tags.input_tags.allow_nan = True
         tags.target_tags.required = True
         return tags
 

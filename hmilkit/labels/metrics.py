@@ -36,7 +36,8 @@ class Outcomes:
     def _classes(self) -> dict[str, float]:
         from sklearn import metrics
 
-        truth, predicted = self.task.encode(self.labels), self.outputs.argmax(1)
+        truth = self.task.encode(self.labels)
+        predicted = self.outputs.argmax(1)
         likelihood = np.where(truth < 0, 0, self.outputs[np.arange(len(truth)), truth].astype(np.float64))
         scores = {
             "accuracy": metrics.accuracy_score(truth, predicted),
@@ -49,8 +50,9 @@ class Outcomes:
         return scores
 
     def _tags(self) -> dict[str, float]:
-        truth, predicted = self.task.encode(self.labels), self.outputs >= self.task.threshold
-        given = np.array([len(set(label)) if type(label) is tuple else 1 for label in self.labels])
+        truth = self.task.encode(self.labels)
+        predicted = self.outputs >= self.task.threshold
+        given = truth.sum(1) + np.array(list(map(self._unknown_tags, self.labels)))
         hits = (truth & predicted).sum(0)
         mentions = truth.sum(0) + predicted.sum(0)
         likelihood = np.where(truth, self.outputs, 1 - self.outputs.astype(np.float64))
@@ -61,6 +63,10 @@ class Outcomes:
             "macro_f1": np.mean(2 * hits[mentions > 0] / mentions[mentions > 0]),
             "exact_match": np.mean((truth == predicted).all(1) & (given == truth.sum(1))),
         }
+
+    def _unknown_tags(self, label: Label) -> int:
+        tags = label if type(label) is tuple else (label,)
+        return len({tag for tag in tags if self.task.class_number(tag) < 0})
 
     def _values(self) -> dict[str, float]:
         from sklearn import metrics

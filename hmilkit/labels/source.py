@@ -1,7 +1,7 @@
 """Gives each document its label: from a path, a sequence or a joined table."""
 
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -10,10 +10,16 @@ from hmilkit.display import printable
 from hmilkit.errors import LabelError
 from hmilkit.inputs.coercions import parse_number, to_text
 from hmilkit.labels.selection import values_at
+from hmilkit.labels.spellings import SPREADSHEET_ERRORS
 from hmilkit.labels.table import LabelTable, is_label_table
 
 Label = Any
 """A string, number or boolean, a tuple of those for several labels, or None for no label."""
+
+HOW_TO_WRITE_ROWS = (
+    "A JSON file that stores a table by column holds one document: "
+    'write its rows, as pandas does with to_json(orient="records", lines=True)'
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,12 @@ class Labelling:
     missing_label: Any = None
     unlabelled: Any = None
     """A marker, or a list of markers, for no label."""
+
+    def for_labels(self, labels: Any) -> "Labelling":
+        """This labelling for another set's `labels`. A sequence needs no join."""
+        if labels is None or is_label_table(labels, self.on):
+            return self
+        return replace(self, target=None, on=None)
 
 
 class Alongside:
@@ -43,7 +55,8 @@ class Alongside:
         if getattr(entries, "shape", ())[1:] == (1,):
             entries = entries[:, 0]
         self._entries = iter(entries.tolist() if hasattr(entries, "tolist") else entries)
-        self._what, self._taken = what, 0
+        self._what = what
+        self._taken = 0
 
     def take(self, chunk: Chunk) -> list[Any]:
         """The entries of the chunk's good records."""
@@ -77,9 +90,16 @@ class LabelSource:
         self._sequence: Alongside | None = None
         if is_label_table(labels, labelling.on):
             if labelling.on is None:
-                raise LabelError("a table of labels needs the path to join it on (--on PATH)")
+                raise LabelError(
+                    "a table of labels needs the path to join it on (--on PATH, or on= in Python)"
+                )
             self._table = LabelTable(labels, labelling.on, labelling.target)
         elif labels is not None:
+            if labelling.on is not None:
+                raise LabelError(
+                    f"to join on '{labelling.on}', the labels must be a table with a key and a label column; "
+                    "a sequence is matched by position, without on="
+                )
             self._sequence = Alongside(labels, "labels")
         elif labelling.target is None or labelling.on is not None:
             raise LabelError("no labels: give a target path (--target), or labels (--labels FILE --on PATH)")
@@ -97,11 +117,13 @@ class LabelSource:
             raw = list(map(self._table.label_of, values_at(chunk, str(self.labelling.on))))
         else:
             raw = values_at(chunk, str(self.labelling.target))
+        if len(raw) == 1 and isinstance(raw[0], dict):
+            raise LabelError(f"{_not_a_label(raw[0])}. {HOW_TO_WRITE_ROWS}")
         labels = raw if set(map(type, raw)) <= {int, bool} else list(map(_label, raw))
         self.found += len(labels) - labels.count(None)
-        if self._fallback is None and not self._markers:
+        marked = self._marked(labels)
+        if self._fallback is None and not marked:
             return labels
-        marked = {label for label in set(labels) if _marker_key(label) in self._markers}
         return [self._fallback if label is None else None if label in marked else label for label in labels]
 
     def rows_of(self, chunk: Chunk) -> list[int | None]:
@@ -114,6 +136,11 @@ class LabelSource:
         """Call it after the last chunk."""
         if self._sequence:
             self._sequence.finish()
+
+    def _marked(self, labels: list[Label]) -> set[Label]:
+        distinct = set(labels)
+        own = {label for label in distinct if _marker_key(label) in self._markers} if self._markers else set()
+        return own | (distinct & SPREADSHEET_ERRORS)
 
 
 def _marker_key(value: Any) -> str | None:
@@ -136,6 +163,8 @@ def _label(value: Any) -> Label:
         return None
     elif (text := to_text(value)) is not None:
         return text
-    raise LabelError(
-        f"a label must be text, a number, a boolean or a list of those, not {printable(repr(value))[:80]}"
-    )
+    raise LabelError(_not_a_label(value))
+
+
+def _not_a_label(value: Any) -> str:
+    return f"a label must be text, a number, a boolean or a list of those, not {printable(repr(value))[:80]}"

@@ -1,11 +1,9 @@
-"""Labels from a CSV table, joined to documents by a key."""
+"""Labels from a CSV file or a data frame, joined to documents by a key."""
 
 import csv
 import io
 import json
 import os
-import re
-import unicodedata
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -13,46 +11,50 @@ from hmilkit.display import printable
 from hmilkit.errors import LabelError
 from hmilkit.files import FilePath
 from hmilkit.inputs.coercions import looks_numeric, parse_number, to_text
+from hmilkit.labels.amounts import amount_of, decimal_mark, unit_of
+from hmilkit.labels.spellings import is_boolean, is_placeholder, without_zero_fraction
+from hmilkit.sources.reader import read_once
 from hmilkit.tree.paths import FILE, parse_path, without_list_steps
 
 _DELIMITERS = ",;\t|"
-_SPELLINGS = {
-    mark: re.compile(rf"[+-]?(0|[1-9]\d*|[1-9]\d{{0,2}}([{gaps}]\d{{3}})+)([{mark}]\d+)?", re.ASCII)
-    for mark, gaps in ((".", ", '"), (",", ". '"))
-}
-"""Numbers as spreadsheets write them, by their decimal mark."""
-_WHOLE = re.compile(r"(-?\d+)\.0+")
+_Rows = list[tuple[int, list[Any]]]
+"""The number of each line or row, and its cells."""
 
 
 def is_label_table(labels: Any, on: str | None) -> bool:
     """Whether `labels` is a table to join on the path `on`, and not a sequence matched by position."""
-    return isinstance(labels, str | os.PathLike)
+    if isinstance(labels, str | os.PathLike) or _is_indexed_by(labels, on):
+        return True
+    if hasattr(labels, "collect_schema"):
+        return len(labels.collect_schema()) > 1
+    return len(getattr(labels, "columns", getattr(labels, "schema", ()))) > 1
 
 
 class LabelTable:
     """The key column is named like `on`, or comes first. The labels are in `column`, or the other one."""
 
-    def __init__(self, path: FilePath, on: str, column: str | None) -> None:
-        self._path, self._by_file = path, on == FILE
-        header, *rows = _rows(path)
-        key, label = self._columns([name.casefold() for name in header[1]], on, column)
-        cells: dict[str, str] = {}
+    def __init__(self, table: Any, on: str, column: str | None) -> None:
+        is_file = isinstance(table, str | os.PathLike)
+        self._name = str(table) if is_file else "the table of labels"
+        self._by_file = on == FILE
+        (_, header), *rows = _rows(table) if is_file else _frame_rows(table, on)
+        key, label = self._columns([name.casefold() for name in header], on, column)
+        cells: dict[str, Any] = {}
         for line, row in rows:
-            if len(row) != len(header[1]):
-                raise LabelError(
-                    f"{path}, line {line}: {len(row)} cells, but the header has {len(header[1])}"
-                )
-            if cells.setdefault(row[key], row[label]) != row[label]:
-                raise LabelError(
-                    f"{path}, line {line}: the key '{printable(row[key])}' already has another label"
-                )
+            where = f"{self._name}, {'line' if is_file else 'row'} {line}"
+            if len(row) != len(header):
+                raise LabelError(f"{where}: {len(row)} cells, but the header has {len(header)}")
+            text = (to_text(row[key]) or "").strip()
+            own = None if row[label] != row[label] else row[label]  # NaN
+            if text and cells.setdefault(text, own) != own:
+                raise LabelError(f"{where}: the key '{printable(text)}' already has another label")
         try:
-            self._labels = _typed(list(cells.values()))
+            self._labels = _typed(list(cells.values())) if is_file else list(cells.values())
         except LabelError as error:
-            raise LabelError(f"{path}: {error}") from None
+            raise LabelError(f"{self._name}: {error}") from None
         numbers = {cell: number for number, cell in enumerate(cells)}
-        whole = {match[1]: number for cell, number in numbers.items() if (match := _WHOLE.fullmatch(cell))}
-        self._rows = whole | numbers  # a data frame writes the key 7 as 7.0
+        self._rows = {without_zero_fraction(cell): number for cell, number in numbers.items()} | numbers
+        self._numeric_keys = not any(isinstance(row[key], str) for _, row in rows)
 
     def label_of(self, key: Any) -> Any:
         """The label for a document's key, or None."""
@@ -63,6 +65,8 @@ class LabelTable:
         """The row for a document's key, or None. A file is found by path, name or name without suffixes."""
         text = (to_text(key) or "").strip()
         spellings = [text]
+        if self._numeric_keys:  # a data frame reads the key 007 as 7
+            spellings.append(to_text(parse_number(text)) or "")
         if self._by_file:
             file = PurePath(text)
             spellings += ["/".join(file.parts[at:]) for at in range(len(file.parts))]
@@ -72,21 +76,44 @@ class LabelTable:
     def _columns(self, names: list[str], on: str, column: str | None) -> tuple[int, int]:
         listing = printable(", ".join(names))
         if column is not None and column.casefold() not in names:
-            raise LabelError(f"{self._path} has no column '{printable(column)}'; it has {listing}")
+            raise LabelError(f"{self._name} has no column '{printable(column)}'; it has {listing}")
         labels = range(len(names)) if column is None else [names.index(column.casefold())]
         keys = [at for at in range(len(names)) if column is None or at not in labels]
-        last_key = "file" if on == FILE else str(["", *without_list_steps(parse_path(on))][-1]).lstrip("@")
-        named = [at for at in keys if names[at] in (on.casefold(), last_key.casefold())]
+        named = [at for at in keys if names[at] in _key_names(on)]
         others = [at for at in labels if at not in (named or keys)[:1]]
         others = [at for at in others if names[at] == "label"] or others
         if len(others) != 1 or not keys:
             raise LabelError(
-                f"{self._path} has the columns {listing}: name the one with the labels as the target"
+                f"{self._name} has the columns {listing}: name the one with the labels as the target"
             )
         return (named or keys)[0], others[0]
 
 
-def _rows(path: FilePath) -> list[tuple[int, list[str]]]:
+def _key_names(on: str) -> tuple[str, str]:
+    """What a column that holds the values at `on` may be called."""
+    last_key = "file" if on == FILE else str(["", *without_list_steps(parse_path(on))][-1]).lstrip("@")
+    return on.casefold(), last_key.casefold()
+
+
+def _is_indexed_by(labels: Any, on: str | None) -> bool:
+    """Whether it is a pandas frame or series whose index holds the keys."""
+    name = getattr(getattr(labels, "index", None), "name", None)
+    return on is not None and isinstance(name, str) and name.casefold() in _key_names(on)
+
+
+def _frame_rows(frame: Any, on: str) -> _Rows:
+    """The header, and then the rows."""
+    if hasattr(frame, "reset_index"):
+        frame = frame if hasattr(frame, "columns") else frame.to_frame()
+        frame = frame.reset_index(drop=not _is_indexed_by(frame, on) or frame.index.name in frame.columns)
+    records: list[Any] = list(read_once(frame))
+    if not records:
+        raise LabelError("the table of labels has no rows")
+    names = list(map(str, frame.columns)) if hasattr(frame, "reset_index") else list(records[0])
+    return list(enumerate([names, *([record[name] for name in names] for record in records)]))
+
+
+def _rows(path: FilePath) -> _Rows:
     """Line numbers and cells, without blank rows."""
     try:
         text = Path(path).read_text("utf-8-sig")
@@ -108,33 +135,23 @@ def _rows(path: FilePath) -> list[tuple[int, list[str]]]:
 
 
 def _typed(cells: list[str]) -> list[Any]:
-    """Numbers, booleans or JSON lists where the whole column is such, and text otherwise."""
-    filled = set(cells) - {""}
-    if all(map(looks_numeric, filled)):
+    """Numbers, booleans or JSON lists where the whole column is such, but for `n/a` and its like."""
+    filled = [cell for cell in dict.fromkeys(cells) if cell and not is_placeholder(cell)]
+    typed = dict(zip(filled, _typed_values(filled), strict=True))
+    return [typed.get(cell, cell) for cell in cells]
+
+
+def _typed_values(cells: list[str]) -> list[Any]:
+    if all(map(looks_numeric, cells)):
         return list(map(parse_number, cells))
-    if (numbers := _spelled_numbers(cells)) is not None:
-        return numbers
-    if {cell.lower() for cell in filled} <= {"true", "false"}:
-        return [cell.lower() == "true" if cell else None for cell in cells]
-    if all(cell.startswith("[") and cell.endswith("]") for cell in filled):
+    if all(unit_of(cell) == "" for cell in cells):
+        mark = decimal_mark(cells)
+        return [own.readings[mark] if (own := amount_of(cell)) else parse_number(cell) for cell in cells]
+    if all(map(is_boolean, cells)):
+        return [cell.lower() == "true" for cell in cells]
+    if all(cell.startswith("[") and cell.endswith("]") for cell in cells):
         try:
-            return [json.loads(cell or "null") for cell in cells]
+            return list(map(json.loads, cells))
         except ValueError as error:
             raise LabelError(f'a list of labels must be JSON, such as ["a", "b"]: {error}') from None
     return cells
-
-
-def _spelled_numbers(cells: list[str]) -> list[Any] | None:
-    """The column as numbers with a decimal comma or thousands separators, if it is all such."""
-    cells = [unicodedata.normalize("NFKC", cell).replace("−", "-") for cell in cells]
-    readings = [
-        [parse_number(re.sub(rf"[^\d{mark}-]", "", cell).replace(mark, ".")) for cell in cells]
-        for mark, spelling in _SPELLINGS.items()
-        if all(map(spelling.fullmatch, filter(None, cells)))
-    ]
-    for cell, one, other in zip(cells, readings[0], readings[-1], strict=True) if readings else ():
-        if one != other:
-            raise LabelError(
-                f"'{cell}' may have a decimal comma or a thousands separator: write numbers like 1234.5"
-            )
-    return readings[0] if readings else None

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,9 +17,8 @@ from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.batcher import Batcher
 from hmilkit.extraction.drift import Drift, Findings
 from hmilkit.formats.contract import ReadOptions
-from hmilkit.inputs.coercions import to_number
 from hmilkit.labels.metrics import Outcomes
-from hmilkit.labels.source import Labelling, LabelSource
+from hmilkit.labels.source import Label, Labelling, LabelSource
 from hmilkit.labels.task import RAW, REGRESSION, Task
 from hmilkit.runtime.sizes import bounded_batches
 from hmilkit.sources.reader import Documents
@@ -155,15 +155,20 @@ class Scorer(ABC):
         elif labels is not None:
             column = target or (labelling.target if labelling.on else None)
             labelling = replace(labelling, target=column, on=on or labelling.on)
-        label_source, truth, outputs, total = LabelSource(labelling, labels), [], [], 0
+            labelling = labelling if on else labelling.for_labels(labels)
+        label_source = LabelSource(labelling, labels)
+        truth: list[Label] = []
+        outputs = []
+        total = 0
         for chunk, own in self.stream(source, **reading):
             own_labels = label_source.take(chunk)
-            if self.task == REGRESSION:
-                own_labels = list(map(to_number, own_labels))
-            outputs.append(own[np.array([label is not None for label in own_labels], bool)])
-            truth += [label for label in own_labels if label is not None]
+            scored = list(map(self.description.task.is_label, own_labels))
+            outputs.append(own[np.array(scored, bool)])
+            truth += compress(own_labels, scored)
             total += len(own_labels)
         label_source.finish()
+        if self.task == REGRESSION:
+            truth = list(map(self.description.task.number, truth))
         if not total:
             raise LabelError("there are no documents to evaluate")
         if not truth:
