@@ -61,9 +61,10 @@ class CacheEntry:
 
 def entry_for(folder: Path, documents: Documents, recipe: Recipe) -> CacheEntry | None:
     """The entry for a source, unless a change in it could not be noticed."""
-    if (files := documents.local_files()) is None or recipe.has_sequence:
+    in_memory = recipe.has_sequence or not isinstance(recipe.labels, str | os.PathLike | None)
+    if (files := documents.local_files()) is None or in_memory:
         log.warning(
-            "nothing is kept in the cache: that needs local files, with labels at a path or in a table"
+            "nothing is kept in the cache: that needs local files, with labels at a path or in a table file"
         )
         return None
     return CacheEntry(folder, files, documents.options, recipe)

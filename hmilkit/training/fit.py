@@ -67,8 +67,8 @@ def fit(
     Args:
         source: Anything that `read` takes, or a Ray dataset.
         target: The path of the labels, or with `on` their column in the table.
-        labels: A label for each document, or a CSV file to join.
-        on: The path whose value is the key of the CSV file, or `$file`.
+        labels: A label for each document, or a table to join: a CSV file or a data frame.
+        on: The path whose value is the key of the table, or `$file`.
         task: "classification", "multilabel" or "regression". By default the labels tell.
         missing_label: The label of documents that have none. By default they are left out.
         unlabelled: A marker, or a list of markers, that means no label.
@@ -81,7 +81,7 @@ def fit(
         aggregations: The pooling for the bag at a path, as in `reflect`.
         layers: The layer for a path, as in `reflect`.
         validation: A source to validate on, in place of a share of `source`.
-        validation_labels: Its labels, where `labels` is a sequence.
+        validation_labels: Its labels, as a sequence or a table. By default they are found as in `source`.
         group: A path, such as a device's id, whose equal values stay on one side of the validation split.
             It is not a feature.
         time: A path by which the latest documents validate.

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,10 @@ from hmilkit.display import printable
 from hmilkit.distributed.engine import HERE, Engine
 from hmilkit.errors import HmilkitError, LabelError, ReadError
 from hmilkit.inputs.coercions import to_number
+from hmilkit.labels.amounts import may_be_number
 from hmilkit.labels.selection import values_at
-from hmilkit.labels.source import Alongside, Label, Labelling, LabelSource, count_of
+from hmilkit.labels.source import HOW_TO_WRITE_ROWS, Alongside, Label, Labelling, LabelSource, count_of
+from hmilkit.labels.table import is_label_table
 from hmilkit.schema.infer import column_of, schema_of
 from hmilkit.schema.schema import Schema
 from hmilkit.sources.reader import Documents
@@ -41,7 +42,7 @@ class Recipe:
     @property
     def labels_by_position(self) -> bool:
         """Whether `labels` is a sequence, and not a table to join."""
-        return not isinstance(self.labels, str | PathLike | None)
+        return self.labels is not None and not is_label_table(self.labels, self.labelling.on)
 
     @property
     def has_sequence(self) -> bool:
@@ -109,7 +110,7 @@ class _Reader:
         before = self.labels.found
         labels, weights = self.labels.take(chunk), _weights(chunk, self.weights)
         if self.numbers_only:
-            labels = [label if type(label) is tuple else to_number(label) for label in labels]
+            labels = [label if may_be_number(label) else None for label in labels]
         keys = values_at(chunk, self.key_path) if self.key_path else None
         labelled = [label is not None for label in labels]
         part = _Part(labels, weights, keys, self.labels.found - before, labelled.count(False))
@@ -153,6 +154,8 @@ def _check_found(
 ) -> None:
     if not corpus.sizes and not corpus.unlabelled:
         raise ReadError(f"there are no documents in {documents.describe()}")
+    if corpus.tally.documents + corpus.unlabelled == 1:
+        raise LabelError(f"there is only one document in {documents.describe()}. {HOW_TO_WRITE_ROWS}")
     path = labelling.on or labelling.target
     if not found and path and path not in (*map(format_path, paths), FILE):
         raise no_match(path, paths, "the join key" if labelling.on else "the target")

@@ -2,10 +2,15 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from hmilkit.errors import HmilkitError
+from hmilkit.extraction.batch import Batch
+from hmilkit.labels.task import Task
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.leaves.suggest import suggest_extractor
 from hmilkit.runtime.scorer import Description
@@ -43,9 +48,16 @@ class Preparation:
             self.recipe.labelling.target,
         )
         corpus = self._read(documents, self.recipe)
-        task = corpus.tally.task(kind, f"the target '{target}'" if target else "the list of labels")
-        extractor = self._extractor(corpus.schema, choices)
+        extractor_once = cache(partial(self._extractor, corpus.schema, choices))
         labels, keys = corpus.sample()
+
+        def sample(regression: Task) -> tuple[Batch, np.ndarray]:
+            maker = WindowMaker(extractor_once().layout, Targets(regression, labels), splitter)
+            window = maker.sample(corpus, self.workspace.window_bytes)
+            return window.batch, np.where(window.weights > 0, window.targets[:, 0], np.nan)
+
+        task = corpus.tally.task(kind, f"the target '{target}'" if target else "the list of labels", sample)
+        extractor = extractor_once()
         targets = Targets(task, labels, class_weight)
         with progress_bar(self.progress, "extracting", brief=True) as report:
             maker = WindowMaker(extractor.layout, targets, splitter)
@@ -61,8 +73,11 @@ class Preparation:
 
     def validate_on(self, problem: Problem, documents: Documents, labels: Any) -> None:
         """Give the problem a source to validate on, or a sample of it if it does not fit in memory."""
-        labels = labels if self.recipe.labels_by_position else self.recipe.labels
-        corpus = self._read(documents, replace(self.recipe, labels=labels, sample_weight=None))
+        if labels is None and not self.recipe.labels_by_position:
+            labels = self.recipe.labels
+        labelling = self.recipe.labelling.for_labels(labels)
+        recipe = replace(self.recipe, labelling=labelling, labels=labels, sample_weight=None)
+        corpus = self._read(documents, recipe)
         maker = WindowMaker(problem.extractor.layout, problem.targets, problem.splitter)
         problem.own_validation = maker.sample(corpus, self.workspace.window_bytes)
         self.workspace.discard(corpus)

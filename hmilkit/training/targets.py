@@ -66,6 +66,7 @@ class Targets:
 
     def __init__(self, task: Task, sample: Sequence[Label], class_weight: ClassWeight = None) -> None:
         self.task = task
+        sample = list(filter(task.can_learn, sample))
         encoded = task.encode(sample)
         self.scaling = Scaling.of(encoded) if task.kind == REGRESSION else Scaling()
         self.prior = np.zeros(1)
