@@ -15,7 +15,6 @@ from hmilkit.extraction.batch import Batch
 from hmilkit.inputs.coercions import to_number
 from hmilkit.labels.amounts import decimal_mark, is_currency, unit_of
 from hmilkit.labels.classes import Counted, classes_of
-from hmilkit.labels.order import order_matters
 from hmilkit.labels.source import HOW_TO_WRITE_ROWS, Label
 from hmilkit.labels.spellings import is_boolean, is_placeholder
 from hmilkit.labels.task import CLASSIFICATION, MULTILABEL, REGRESSION, TASKS, Task
@@ -168,6 +167,8 @@ def _kind_of_values(counted: Counted, name: str, sample: Sampler | None) -> str:
         return CLASSIFICATION
     if task.unit or numbers[0] < -1 or len(numbers) > min(MOST_CLASSES, counts.sum() / _FEWEST_REPEATS):
         return REGRESSION
+    from hmilkit.labels.order import order_matters  # its libraries are slow to import
+
     return _kind_of_integers(numbers, counts, order_matters(*sample(task)) if sample else None, name)
 
 

@@ -83,7 +83,9 @@ def _features(batch: Batch) -> Iterator[np.ndarray | csr_array]:
         holds.append(holds[level.parent] @ csr_array((np.ones(len(items)), items, offsets), shape=shape))
         yield holds[-1].sum(1)[:, None]
     for node in batch.layout.nodes:
-        for slot in (*node.slots, *node.vectors):
+        # A number that is also read as a category would hide its own order.
+        numeric = [slot for slot in node.slots if slot.encoding.inputs[0].tensor == "number"]
+        for slot in (*(numeric or node.slots), *node.vectors):
             cells = arrays[f"level{node.level}.cells"][:, slot.column]
             if len(filled := np.flatnonzero(cells)):
                 yield _pooled(holds[node.level][:, filled], cells[filled] - 1, slot, arrays)

@@ -77,6 +77,7 @@ def test_class_ids_are_told_in_a_sorted_file_that_is_kept_on_disk():
         measured(lambda rng: rng.randrange(101)),
         measured(lambda rng: 50 * rng.randrange(2, 40) - 1),
         by_size,
+        lambda rng: dict.fromkeys(["level", "y"], rng.randrange(30)),
         lambda rng: {"y": rng.randrange(18, 80)},
         lambda rng: {"y": rng.randrange(1990, 2020)},
         lambda rng: {"y": int(rng.expovariate(1 / 6))},
