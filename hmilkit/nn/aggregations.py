@@ -1,4 +1,4 @@
-"""The built-in aggregations. Each works by column."""
+"""The built-in aggregations. Each works by column, so that the members of an ensemble can share one."""
 
 import torch
 from torch import Tensor, nn

@@ -12,7 +12,8 @@ from hmilkit.plugin.component import Component
 class Aggregation(nn.Module, Component, ABC):
     """Pools the items of each bag, whatever their order. The network deals with empty bags.
 
-    A subclass defines `name` and `forward`, and is made with the items' `width` alone.
+    A subclass defines `name` and `forward`, and is made with the items' `width` alone. Each member of an
+    ensemble gets an instance of its own.
     """
 
     kind = "aggregation"

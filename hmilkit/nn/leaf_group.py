@@ -24,8 +24,12 @@ class LeafGroup(nn.Module):
 
     def __init__(self, index: int, leaves: Sequence[Leaf], first_row: int) -> None:
         super().__init__()
-        self.index, self.leaf, self.members = index, leaves[0], len(leaves)
-        self.sparse, self.width, self.first_row = self.leaf.sparse, self.leaf.width, first_row
+        self.index = index
+        self.leaf = leaves[0]
+        self.members = len(leaves)
+        self.sparse = self.leaf.sparse
+        self.width = self.leaf.width
+        self.first_row = first_row
         self.encode = self.leaf.encoder()
         widths = self.widths = [leaf.width if self.sparse else 0 for leaf in leaves]
         self.rows = sum(widths)
@@ -76,11 +80,14 @@ class LeafGroup(nn.Module):
         return (ids & limits if self._masks else ids % limits) + starts
 
     def _encoded(self, tensors: Mapping[str, Tensor]) -> Any:
-        members = tensors[f"group{self.index}.members"]
         inputs: list[Tensor | Text] = []
         while (name := f"group{self.index}.input{len(inputs)}") in tensors:
             is_text = f"{name}.offsets" in tensors
             inputs.append(Text(tensors[name], tensors[f"{name}.offsets"]) if is_text else tensors[name])
+        return self.encoded(inputs, tensors[f"group{self.index}.members"])
+
+    def encoded(self, inputs: Sequence[Tensor | Text], members: Tensor) -> Any:
+        """What the leaf makes of values. `members` says which of the group's leaves each belongs to."""
         constants = {
             name: getattr(self, f"constant_{name}").index_select(0, members) for name in self.constant_names
         }

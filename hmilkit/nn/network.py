@@ -17,6 +17,8 @@ from hmilkit.leaves.extractor import Extractor
 from hmilkit.nn.contract import Aggregation
 from hmilkit.nn.features import Features, direct_features
 from hmilkit.nn.leaf_group import LeafGroup
+from hmilkit.nn.members import Members, PerMember, joined
+from hmilkit.nn.mixing import refuse_mixed_rows, refuse_mixed_values
 from hmilkit.nn.nodes import FusedNode, Pooling, Standardiser
 from hmilkit.nn.prepared import Dropout, Prepared, as_tensors
 from hmilkit.nn.sites import Site, sites_of
@@ -39,6 +41,8 @@ class Architecture:
     layers: Mapping[Path, LayerFactory] = field(default_factory=dict)
     sharp_members: int = 0
     """How many of the last members standardise their root node. `fit` also makes their features sparse."""
+    members_apart: bool = True
+    """False in models of version 1, where one instance of each layer and aggregation spans all members."""
 
     @property
     def first_sharp_column(self) -> int:
@@ -49,6 +53,8 @@ class Architecture:
 class Network(nn.Module):
     """Maps a `Batch` to `[documents, out_features]`. It prints as a tree with parameter counts.
 
+    A part that mixes the documents of a batch is refused, unless it is `stored`: a saved model always opens.
+
     Attributes:
         dropout: Applies while training, to a `batch[rows]`.
         sparse_gradient: Gives the lookup table a sparse gradient, for an optimiser that takes one.
@@ -57,15 +63,19 @@ class Network(nn.Module):
     row_of: Tensor | None
     table: nn.Parameter
 
-    def __init__(self, extractor: Extractor, architecture: Architecture) -> None:
+    def __init__(self, extractor: Extractor, architecture: Architecture, *, stored: bool = False) -> None:
         super().__init__()
-        self.extractor, self.architecture = extractor, architecture
-        self.dropout, self.sparse_gradient = Dropout(), False
+        self.extractor = extractor
+        self.architecture = architecture
+        self.dropout = Dropout()
+        self.sparse_gradient = False
         self.rng = np.random.default_rng(torch.initial_seed())
         self.sites = sites_of(extractor, architecture.layers)
         self._cache_key = object()
         self._build_leaves()
         self._build_nodes()
+        if not stored:
+            self._refuse_mixing()
 
     def forward(self, batch: Batch | Mapping[str, Tensor]) -> Tensor:
         """The documents' vectors. A mapping holds the batch's arrays as tensors."""
@@ -80,7 +90,8 @@ class Network(nn.Module):
         for site, node, bag_nodes in self._steps:
             if site not in features.rows:
                 continue
-            rows, parts = features.rows[site], [features.dense.get(site)]
+            rows = features.rows[site]
+            parts = [features.dense.get(site)]
             for path, bag_node in bag_nodes:
                 items = site.bags.get(path)
                 if items in outputs:
@@ -129,7 +140,8 @@ class Network(nn.Module):
         return format_path(paths[int(index)]) if paths else None
 
     def __str__(self) -> str:
-        steps, shown = {site: (node, dict(bags)) for site, node, bags in self._steps}, set()
+        steps = {site: (node, dict(bags)) for site, node, bags in self._steps}
+        shown = set()
 
         def below(entry: _Line) -> list[_Line]:
             _, site, pooling = entry
@@ -142,14 +154,14 @@ class Network(nn.Module):
         def label(entry: _Line) -> str:
             path, site, pooling = entry
             if pooling:
-                names = ", ".join(str(each.name) for each in pooling.aggregations)
+                names = ", ".join(kind.name for kind in pooling.kinds)
                 return f"{format_path(path)}: bag by {names}; {_count(pooling):,} parameters"
             if path in shown:
                 return f"{format_path(path)}: again, with the same weights"
             leaves = [self.extractor.groups[s.encoding.group][s.encoding.member] for s in site.slots]
             node = steps[site][0]
             parts = [f"{count} {name}" for name, count in Counter(leaf.name for leaf in leaves).items()]
-            parts += [type(node.layer).__name__] if node.layer else []
+            parts += [] if node.layer is None else [_name_of(node.layer)]
             total = _count(node) + sum(map(self._table_rows, site.slots)) * self.table.shape[1]
             return f"{format_path(path)}: {', '.join(parts) or 'object'}; {total:,} parameters"
 
@@ -160,8 +172,9 @@ class Network(nn.Module):
     __repr__ = __str__
 
     def _table_rows(self, slot: Slot) -> int:
-        group, member = self._groups[slot.encoding.group], slot.encoding.member
-        start, rows = int(group.starts[member]), group.widths[member]
+        group = self._groups[slot.encoding.group]
+        start = int(group.starts[slot.encoding.member])
+        rows = group.widths[slot.encoding.member]
         return rows if self.row_of is None else int(self.row_of[start : start + rows].count_nonzero())
 
     def _features(self, batch: Batch | Mapping[str, Tensor]) -> Features:
@@ -193,39 +206,63 @@ class Network(nn.Module):
         self.register_buffer("row_of", None)
 
     def _build_nodes(self) -> None:
-        shape, width = self.architecture, self.table.shape[1]
+        shape = self.architecture
+        width = self.table.shape[1]
+        members = Members(shape.members if shape.members_apart else 1)
         alike: dict[Path, list[Site]] = {}
         for site in self.sites:
             alike.setdefault(site.path, []).append(site)
-        layers = {path: shape.layers[path](width) if path in shape.layers else None for path in alike}
-        widths = {path: _output_width(layer, width, path) for path, layer in layers.items()}
+        layers = {
+            path: members.instances(shape.layers[path], width) for path in alike if path in shape.layers
+        }
+        widths = dict.fromkeys(alike, width)
+        for path, instances in layers.items():
+            widths[path] = sum(_output_width(each, width // members.count, path) for each in instances)
         nodes, bag_nodes, steps = {}, {}, {}
         for path, sites in alike.items():
             bags = {bag: items for site in sites for bag, items in site.bags.items()}
-            for bag, items in bags.items():
-                bag_nodes[bag] = Pooling(widths[items.path], shape.aggregations.get(bag, shape.aggregation))
             groups = [self._groups[slot.encoding.group] for slot in sites[0].slots]
             parts = [len(sites[0].flagged) + sum(group.width for group in groups if not group.sparse)]
-            parts += [own for bag in bags for own in bag_nodes[bag].widths]
+            by_member = [False]
+            for bag, items in bags.items():
+                kinds = shape.aggregations.get(bag, shape.aggregation)
+                bag_nodes[bag] = Pooling(widths[items.path], kinds, members)
+                parts += bag_nodes[bag].widths
+                by_member += bag_nodes[bag].by_member
             parts += [widths[inner.path] for inner in sites[0].inner]
+            by_member += [True for _ in sites[0].inner]
+            if not shape.members_apart:
+                by_member = [False, *(own == width for own in parts[1:])]
+            layer = joined(layers[path]) if path in layers else None
             recursive = any(items.path == path for items in bags.values())
-            nodes[path] = FusedNode(parts, width, shape.members, layers[path], normalise=recursive)
+            nodes[path] = FusedNode(parts, by_member, width, shape.members, layer, normalise=recursive)
             steps[path] = nodes[path], [(bag, bag_nodes[bag]) for bag in bags]
         if shape.sharp_members:
             nodes[ROOT].standardiser = Standardiser(width, shape.first_sharp_column)
-        self.nodes, self.bags = nn.ModuleList(nodes.values()), nn.ModuleList(bag_nodes.values())
-        self._node_paths, self._bag_paths = list(nodes), list(bag_nodes)
+        self.nodes = nn.ModuleList(nodes.values())
+        self.bags = nn.ModuleList(bag_nodes.values())
+        self._node_paths = list(nodes)
+        self._bag_paths = list(bag_nodes)
         self._steps: list[Any] = [(site, *steps[site.path]) for site in self.sites]
         self.out_features = widths[()]
 
+    def _refuse_mixing(self) -> None:
+        for group in self._groups:
+            refuse_mixed_values(group)
+        steps = {site.path: (node, bag_nodes) for site, node, bag_nodes in self._steps}
+        for path, (node, bag_nodes) in steps.items():
+            for _, pooling in bag_nodes:
+                pooling.refuse_mixing()
+            if node.layer is not None:
+                title = f"the layer {_name_of(node.layer)} at {format_path(path)}"
+                refuse_mixed_rows(node.layer, self.table.shape[1], title)
 
-def _output_width(layer: nn.Module | None, width: int, path: Path) -> int:
-    if layer is None:
-        return width
+
+def _output_width(layer: nn.Module, width: int, path: Path) -> int:
     try:
         with torch.no_grad():
             output = layer.eval()(torch.zeros(2, width))
-    except (RuntimeError, TypeError, AttributeError) as error:
+    except (RuntimeError, TypeError, AttributeError, AssertionError) as error:
         raise PluginError(f"the layer at {format_path(path)} must take [rows, {width}]: {error}") from error
     layer.train()
     if not isinstance(output, Tensor) or output.dim() != 2 or len(output) != 2:
@@ -233,6 +270,10 @@ def _output_width(layer: nn.Module | None, width: int, path: Path) -> int:
             f"the layer at {format_path(path)} must return a matrix with a row for each input row"
         )
     return output.shape[1]
+
+
+def _name_of(layer: nn.Module) -> str:
+    return type(layer[0] if isinstance(layer, PerMember) else layer).__name__
 
 
 def _count(module: nn.Module) -> int:

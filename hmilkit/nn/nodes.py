@@ -7,40 +7,64 @@ import torch
 from torch import Tensor, nn
 
 from hmilkit.errors import PluginError
+from hmilkit.nn.aggregations import AGGREGATIONS, SizeAggregation
 from hmilkit.nn.bags import Bags
 from hmilkit.nn.contract import Aggregation
 from hmilkit.nn.features import side_by_side
+from hmilkit.nn.members import Members, joined
+from hmilkit.nn.mixing import refuse_mixed_bags
 
 _FLOOR = 1e-3
 
 
 class Pooling(nn.Module):
-    """Pools item vectors with each aggregation, and flags empty bags so that they get a learned vector."""
+    """Pools item vectors with each aggregation, and flags empty bags so that they get a learned vector.
 
-    def __init__(self, width: int, aggregations: Sequence[type[Aggregation]]) -> None:
+    The built-in aggregations work by column, so one instance serves all members. Of any other, each member
+    has its own.
+
+    Attributes:
+        widths: Those of the parts that `forward` gives.
+        by_member: Whether each part has the members side by side. The others are facts of the data.
+    """
+
+    def __init__(self, width: int, kinds: Sequence[type[Aggregation]], members: Members) -> None:
         super().__init__()
-        self.aggregations = nn.ModuleList(aggregation(width) for aggregation in aggregations)
+        self.width = width
+        self.kinds = list(kinds)
+        self.aggregations = nn.ModuleList(
+            kind(width) if kind in AGGREGATIONS else joined(members.instances(kind, width)) for kind in kinds
+        )
         with torch.no_grad():
             probe = self.eval()(torch.zeros(3, width), Bags.of_sizes([3, 0]))
         self.widths = [part.shape[1] for part in probe]
+        self.by_member = [*(kind is not SizeAggregation for kind in kinds), False]
         self.train()
 
     def forward(self, items: Tensor, bags: Bags) -> list[Tensor]:
         """`[bags, ...]` from each aggregation, zero for an empty bag, and last the flag."""
-        empty, parts, expanded = bags.sizes == 0, [], None
-        for aggregation in self.aggregations:
-            if aggregation.direct:
+        empty = bags.sizes == 0
+        parts = []
+        expanded = None
+        for kind, aggregation in zip(self.kinds, self.aggregations, strict=True):
+            if kind.direct:
                 parts.append(aggregation(items, bags))
                 continue
             expanded = expanded or bags.expanded(items)
             pooled = aggregation(*expanded)
             if not torch.compiler.is_exporting() and (pooled.dim() != 2 or len(pooled) != len(empty)):
                 raise PluginError(
-                    f"the aggregation '{aggregation.name}' must return a matrix with a row for each of the "
+                    f"the aggregation '{kind.name}' must return a matrix with a row for each of the "
                     f"{len(empty)} bags, but returned {list(pooled.shape)}"
                 )
             parts.append(pooled.masked_fill(empty, 0))
         return [*parts, empty.float()]
+
+    def refuse_mixing(self) -> None:
+        """Raise `PluginError` if an aggregation lets one bag affect another."""
+        for kind, aggregation in zip(self.kinds, self.aggregations, strict=True):
+            if kind not in AGGREGATIONS:
+                refuse_mixed_bags(aggregation, self.width, getattr(kind, "name", kind.__name__))
 
     def all_empty(self, like: Tensor, bags: int) -> list[Tensor]:
         """What `forward` gives when no bag has an item."""
@@ -52,7 +76,8 @@ class MemberLinear(nn.Module):
 
     def __init__(self, members: int, inputs: int, outputs: int, deviation: float) -> None:
         super().__init__()
-        self.members, self.outputs = members, outputs
+        self.members = members
+        self.outputs = outputs
         shape = (members, inputs, outputs) if members > 1 else (inputs, outputs)
         self.weight = nn.Parameter(torch.randn(shape) * deviation)
 
@@ -95,31 +120,33 @@ class Standardiser(nn.Module):
 class FusedNode(nn.Module):
     """`layer(relu(linear(parts) + looked_up))`: one matrix product for everything that a path holds.
 
-    With several `members`, a part as wide as the node is split between them, and any other is common.
+    Of a part that is `by_member`, each member reads only its own share. All members read the other parts.
     """
 
     def __init__(
         self,
         widths: Sequence[int],
+        by_member: Sequence[bool],
         width: int,
         members: int = 1,
         layer: nn.Module | None = None,
         normalise: bool = False,
     ) -> None:
         super().__init__()
-        self.members, self.layer, self.normalise = members, layer, normalise
+        self.members = members
+        self.layer = layer
+        self.normalise = normalise
         self.bias = nn.Parameter(torch.zeros(width))
         self.standardiser: Standardiser | None = None
         self.common: nn.Parameter | None = None
         self.split: MemberLinear | None = None
         self.dense_features = widths[0]
-        self.is_split = [members > 1 and at > 0 and own == width for at, own in enumerate(widths)]
+        self.is_split = [members > 1 and own for own in by_member]
         common = sum(own for own, split in zip(widths, self.is_split, strict=True) if not split)
-        own_inputs = sum(self.is_split) * width // members
+        own_inputs = (sum(widths) - common) // members
         deviation = 1 / sqrt(max(common + own_inputs, 1))
-        pooled_share = (
-            0.01 if normalise else 1
-        )  # a recursive node starts from its own fields, not from noise below
+        # A recursive node starts from its own fields, not from noise below.
+        pooled_share = 0.01 if normalise else 1
         if common:
             self.common = nn.Parameter(torch.randn(common, width) * deviation)
             self.common.data[widths[0] :] *= pooled_share

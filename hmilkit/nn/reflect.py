@@ -36,7 +36,8 @@ def reflect(
         aggregations: The same, for the bag at a path.
         layers: For a path, a layer's name, a module, or a function from the width to a module.
             The path then gets a node of its own.
-        members: Independent networks that run side by side, each with `width` outputs.
+        members: Independent networks that run side by side, each with `width` outputs, and with layers
+            and aggregations of its own.
     """
     network = Network(
         extractor, architecture_of(extractor, width, members, aggregation, aggregations, layers)
@@ -92,7 +93,8 @@ class _Given:
     """A factory for a module that the user already made."""
 
     def __init__(self, module: nn.Module) -> None:
-        self.module, self.__name__ = module, type(module).__name__
+        self.module = module
+        self.__name__ = type(module).__name__
 
     def __call__(self, width: int) -> nn.Module:
         return self.module
@@ -111,6 +113,7 @@ def architecture_to_json(architecture: Architecture) -> dict[str, Any]:
         "width": architecture.width,
         "members": architecture.members,
         "sharp_members": architecture.sharp_members,
+        "members_apart": architecture.members_apart,
         "aggregation": list(map(describe, architecture.aggregation)),
         "aggregations": {
             format_path(p): list(map(describe, own)) for p, own in architecture.aggregations.items()
@@ -133,4 +136,5 @@ def architecture_from_json(stored: dict[str, Any]) -> Architecture:
         {parse_path(path): aggregations(own) for path, own in stored["aggregations"].items()},
         {parse_path(path): find("layer", reference) for path, reference in stored["layers"].items()},
         stored["sharp_members"],
+        stored.get("members_apart", False),
     )

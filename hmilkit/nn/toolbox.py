@@ -13,6 +13,8 @@ from hmilkit.leaves.extractor import Extractor
 from hmilkit.nn.bags import Bags
 from hmilkit.nn.features import item_weights
 from hmilkit.nn.leaf_group import LeafGroup, with_offsets
+from hmilkit.nn.members import Members
+from hmilkit.nn.mixing import refuse_mixed_rows, refuse_mixed_values
 from hmilkit.nn.nodes import Pooling
 from hmilkit.nn.prepared import as_tensors
 from hmilkit.nn.reflect import AggregationSpec, aggregation_classes
@@ -37,7 +39,9 @@ class Node(nn.Module):
 
     def __init__(self, extractor: Extractor, level: int, out_features: int) -> None:
         super().__init__()
-        self.extractor, self.level, self.out_features = extractor, level, out_features
+        self.extractor = extractor
+        self.level = level
+        self.out_features = out_features
 
     def forward(self, batch: Batch | Tensors) -> Tensor:
         if isinstance(batch, Batch):
@@ -96,7 +100,7 @@ class ObjectNode(Node):
     Args:
         fields: The nodes to combine.
         width: The number of outputs of the linear map.
-        layer: Any module from `[rows, width]` to `[rows, out_features]`.
+        layer: Any module from `[rows, width]` to `[rows, out_features]`, each row from that row alone.
         out_features: What `layer` returns, if that is not `width`.
     """
 
@@ -109,7 +113,10 @@ class ObjectNode(Node):
                 "an object node needs fields of one extractor and one list: pool inner lists with a BagNode"
             )
         super().__init__(fields[0].extractor, fields[0].level, out_features or width)
-        self.fields, self.layer = nn.ModuleList(fields), layer
+        if layer is not None:
+            refuse_mixed_rows(layer, width, f"the layer {type(layer).__name__}")
+        self.fields = nn.ModuleList(fields)
+        self.layer = layer
         self.linear = nn.Linear(sum(field.out_features for field in fields), width)
 
     def vectors(self, tensors: Tensors) -> Tensor:
@@ -131,7 +138,9 @@ class BagNode(Node):
         if not item.level:
             raise HmilkitError("a bag node needs a node of a path inside a list, such as 'services[*].port'")
         super().__init__(extractor, extractor.layout.levels[item.level].parent, width)
-        self.item, self.pooling = item, Pooling(item.out_features, aggregation_classes(aggregation))
+        self.item = item
+        self.pooling = Pooling(item.out_features, aggregation_classes(aggregation), Members(1))
+        self.pooling.refuse_mixing()
         self.linear = nn.Linear(sum(self.pooling.widths), width)
         self._site = next(site for site in sites_of(extractor, ()) if site.level == item.level)
         self.weigh = self._site.weight and _group_of(extractor, self._site.weight)
@@ -148,7 +157,7 @@ class BagNode(Node):
 
     def extra_repr(self) -> str:
         top = next(node.path for node in self.extractor.layout.nodes if node.level == self.item.level)
-        return f"{format_path(top[:-1])}: bag by {', '.join(str(a.name) for a in self.pooling.aggregations)}"
+        return f"{format_path(top[:-1])}: bag by {', '.join(kind.name for kind in self.pooling.kinds)}"
 
 
 class _Lookup(nn.Module):
@@ -156,7 +165,9 @@ class _Lookup(nn.Module):
 
     def __init__(self, extractor: Extractor, slot: Slot, width: int) -> None:
         super().__init__()
-        self.column, self.group = slot.column, _group_of(extractor, slot)
+        self.column = slot.column
+        self.group = _group_of(extractor, slot)
+        refuse_mixed_values(self.group)
         deviation = 0.1 if self.group.sparse else self.group.width**-0.5
         self.weight = nn.Parameter(torch.randn(self.group.width, width) * deviation)
         self.missing = nn.Parameter(torch.randn(1, width) * 0.1)

@@ -34,3 +34,16 @@ def test_it_learns_to_pick_the_marked_item_where_a_mean_cannot():
 def test_it_is_found_by_name():
     extractor = hk.suggest_extractor(hk.infer_schema([{"tags": ["a", "b"]}, {"tags": ["a"]}]))
     assert "attention" in str(hk.reflect(extractor, aggregation="attention"))
+
+
+def test_a_member_is_not_changed_by_what_another_learns():
+    documents = [{"tags": ["a", "b", "c"][: 1 + number % 3]} for number in range(30)]
+    extractor = hk.suggest_extractor(hk.infer_schema(documents))
+    torch.manual_seed(0)
+    network = hk.reflect(extractor, width=8, members=2, aggregation="attention")
+    before = network(extractor(documents))
+    before[:, :8].sum().backward()
+    torch.optim.SGD(network.parameters(), 0.1).step()
+    after = network(extractor(documents))
+    assert not after[:, :8].equal(before[:, :8])
+    assert after[:, 8:].equal(before[:, 8:])
