@@ -87,7 +87,7 @@ def test_a_saved_model_holds_no_lone_value_no_count_and_no_pickle(tmp_path, monk
     trained = hk.fit([*RECORDS, RECORDS[0] | {"address": {"town": "Hiddenby"}}], "express", **SMALL)
     trained.save(path)
     with safe_open(path, "np") as stored:
-        manifest = "".join(stored.metadata().values())
+        manifest = stored.get_tensor("manifest").tobytes().decode()
     assert "Leeds" in manifest
     assert not any(text in manifest for text in ("Hiddenby", '"counts"', "hmilkit.", RECORDS[0]["placed"]))
     for name in ("load", "loads", "Unpickler"):

@@ -30,6 +30,11 @@ TOLERANCE = 1e-4
 _LONG_SUMS = 10
 """Adding 20,000 float32 numbers in another order can move their sum by more than the tolerance."""
 
+MAX_BYTES = 2**31 - 1
+"""The most that Protocol Buffers can hold in one message, and so ONNX in one file."""
+_TOO_LARGE = "an ONNX file holds at most 2 GB"
+_SMALLER = "train with fewer members, a smaller width or smaller vocabularies, or predict from the .hmil file"
+
 _CPU = torch.device("cpu")
 
 
@@ -56,14 +61,16 @@ def write_onnx(
     extractors = (getattr(each, "extractor", None) for each in module.modules())
     if any(isinstance(each, Extractor) and each.layout.digest != layout.digest for each in extractors):
         raise ExportError("the network was built for another extractor")
+    manifest = {"format": FORMAT, "version": VERSION, "outputs": outputs, "layout": layout.to_json()}
+    manifest_text = json.dumps(manifest | description.to_json())
+    _check_size(len(manifest_text) + sum(each.nbytes for each in (*module.parameters(), *module.buffers())))
     on_cpu = all(parameter.is_cpu for parameter in module.parameters())
     traced = _Outputs(module if on_cpu else copy.deepcopy(module).cpu(), len(outputs))
     modes = {each: each.training for each in traced.modules()}
     try:
         model = uncollected(_trace, traced.eval(), extractor, outputs)
-        manifest = {"format": FORMAT, "version": VERSION, "outputs": outputs, "layout": layout.to_json()}
-        model.metadata_props.add(key=MANIFEST_KEY, value=json.dumps(manifest | description.to_json()))
-        content = with_checksum(model.SerializeToString())
+        model.metadata_props.add(key=MANIFEST_KEY, value=manifest_text)
+        content = _serialised(model)
         _check_parity(content, traced, extractor, outputs)
     finally:
         for each, training in modes.items():
@@ -91,6 +98,23 @@ class _Outputs(nn.Module):
     def forward(self, tensors: Mapping[str, Tensor]) -> tuple[Tensor, ...]:
         result = self.module(tensors)
         return result[: self.count] if isinstance(result, tuple) else (result,)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise ExportError(f"{_TOO_LARGE}, and this model needs {size / 2**30:.2f} GB: {_SMALLER}")
+
+
+def _serialised(model: Any) -> bytes:
+    """The graph and its constants can take a model past the limit that its weights alone keep to."""
+    from google.protobuf.message import EncodeError
+
+    try:
+        content = with_checksum(model.SerializeToString())
+    except EncodeError as error:
+        raise ExportError(f"{_TOO_LARGE}, and this model needs more: {_SMALLER}") from error
+    _check_size(len(content))
+    return content
 
 
 def _trace(module: nn.Module, extractor: Extractor, outputs: list[str]) -> Any:

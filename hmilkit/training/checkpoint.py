@@ -1,6 +1,5 @@
-"""The state of a run between two rounds, in the container of a model file: safetensors and JSON."""
+"""The state of a run between two rounds."""
 
-import json
 import logging
 from collections.abc import Callable
 from functools import cached_property
@@ -8,19 +7,18 @@ from hashlib import sha256
 from pathlib import Path
 from time import monotonic
 from typing import Any
-from zlib import crc32
 
 import torch
-from safetensors.torch import load, save
 from torch import Tensor
 
 from hmilkit.errors import HmilkitError
-from hmilkit.files import atomic_write, checked, opening
+from hmilkit.files import atomic_write, opening
+from hmilkit.model.archive import archived, json_as_tensor, read_archive, tensor_as_json
 from hmilkit.training.loop import Run
 from hmilkit.training.validation import Verdict
 
 FORMAT = "hmilkit-checkpoint"
-VERSION = 1
+VERSION = 2
 DEFAULT_SECONDS = 10.0
 _SHARE_OF_TIME = 0.03
 
@@ -40,7 +38,7 @@ def state_of(run: Run) -> State:
             tensors[name] = torch.from_numpy(verdict.losses)
             facts[name] = {key: value for key, value in vars(verdict).items() if key != "losses"}
     copies = {name: own.detach().to("cpu", copy=True).contiguous() for name, own in tensors.items()}
-    return copies | {"facts": _as_tensor(facts)}
+    return copies | {"facts": json_as_tensor(facts)}
 
 
 def restore(run: Run, state: State) -> None:
@@ -49,7 +47,7 @@ def restore(run: Run, state: State) -> None:
     def part(prefix: str) -> State:
         return {name.removeprefix(prefix): own for name, own in state.items() if name.startswith(prefix)}
 
-    facts = _as_json(state["facts"])
+    facts = tensor_as_json(state["facts"])
     run.learner.load_state_dict(part("learner."))
     for name, own in run.stepper.state.items():
         for at, each in enumerate(own):
@@ -58,8 +56,10 @@ def restore(run: Run, state: State) -> None:
         Verdict(losses=state[name].numpy(), **facts[name]) if name in facts else None
         for name in ("verdict", "best_verdict")
     )
-    run.verdict, run.best = latest, (best, part("best.")) if best else None
-    run.history, run.losses = facts["history"], facts["losses"]
+    run.verdict = latest
+    run.best = (best, part("best.")) if best else None
+    run.history = facts["history"]
+    run.losses = facts["losses"]
     run.has_stepped = bool(run.history or run.losses)
 
 
@@ -67,7 +67,9 @@ class Pacer:
     """Hands on a run's state when `seconds` have passed, and less often if that would slow the run."""
 
     def __init__(self, take: Callable[[State], object], seconds: float) -> None:
-        self._take, self._seconds, self._due = take, seconds, monotonic() + seconds
+        self._take = take
+        self._seconds = seconds
+        self._due = monotonic() + seconds
 
     def __call__(self, run: Run) -> None:
         if (start := monotonic()) >= self._due:
@@ -80,13 +82,20 @@ class Checkpoint:
     """The checkpoint file of one run."""
 
     def __init__(self, path: Path, run: Run, workers: int) -> None:
-        self.path, self._run, self._workers = path, run, workers
+        self.path = path
+        self._run = run
+        self._workers = workers
+        self._has_warned = False
 
     def write(self, state: State) -> None:
-        """Replace the file, atomically."""
-        manifest = {"format": FORMAT, "version": VERSION, "checksum": _checksum(state)} | self._identity
-        with atomic_write(self.path) as scratch:
-            scratch.write_bytes(save(state | {"manifest": _as_tensor(manifest)}))
+        """Replace the file, atomically. If that fails, the run is worth more than its checkpoint."""
+        try:
+            with atomic_write(self.path) as scratch:
+                scratch.write_bytes(archived(FORMAT, VERSION, self._identity, state))
+        except (OSError, HmilkitError) as error:
+            if not self._has_warned:
+                log.warning("training goes on, but the checkpoint %s cannot be written: %s", self.path, error)
+            self._has_warned = True
 
     def resume(self) -> None:
         """Continue from the file, if there is one. Refuses one that another run wrote."""
@@ -94,10 +103,7 @@ class Checkpoint:
             log.warning("there is no checkpoint %s, so training starts from the beginning", self.path)
             return
         with opening(self.path, FORMAT):
-            state = load(self.path.read_bytes())
-            manifest = checked(_as_json(state.pop("manifest")), FORMAT, VERSION)
-            if manifest["checksum"] != _checksum(state):
-                raise ValueError("its checksum does not match")
+            manifest, state = read_archive(self.path, FORMAT, VERSION)
         if changed := [name for name, own in self._identity.items() if manifest.get(name) != own]:
             raise HmilkitError(
                 f"cannot resume from {self.path}: it is of a run that differs in its {changed[0]}. "
@@ -120,19 +126,3 @@ class Checkpoint:
 
 def _digest(*parts: object) -> str:
     return sha256(ascii(parts).encode()).hexdigest()
-
-
-def _checksum(state: State) -> int:
-    checksum = 0
-    for name in sorted(state):
-        checksum = crc32(state[name].numpy().reshape(-1).data, checksum)
-    return checksum
-
-
-def _as_tensor(content: Any) -> Tensor:
-    text = json.dumps(content, default=lambda number: number.item())
-    return torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
-
-
-def _as_json(tensor: Tensor) -> Any:
-    return json.loads(tensor.numpy().tobytes())

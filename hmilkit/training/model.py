@@ -29,7 +29,8 @@ class Model(Scorer):
 
     def __init__(self, learner: Learner, description: Description, record: dict[str, Any]) -> None:
         super().__init__(learner.network.extractor.batcher, description)
-        self.learner, self.record = learner.eval(), record
+        self.learner = learner.eval()
+        self.record = record
 
     @property
     def network(self) -> Network:
@@ -82,12 +83,14 @@ class Model(Scorer):
         """Write one ONNX file for `Predictor` or any other client, after checking it against this model."""
         from hmilkit.export.onnx_file import write_onnx
 
-        outputs = [self.description.task.output_name] + ["embedding"] * embedding
+        outputs = [self.description.task.output_name]
+        if embedding:
+            outputs.append("embedding")
         write_onnx(self.learner, self.extractor, self.description, outputs, path)
 
     def summary(self) -> str:
         """The task and the validation score in one line."""
-        facts = [self.task] + [f"{len(self.classes)} classes"] * bool(self.classes)
+        facts = [self.task, f"{len(self.classes)} classes"] if self.classes else [self.task]
         if validation := self.record.get("validation"):
             score = f"{SCORE_OF[self.task]} {validation['score']:.3f}"
             facts.append(f"{score} on {validation['documents']:,} validation documents")

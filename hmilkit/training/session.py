@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hmilkit.errors import HmilkitError
-from hmilkit.files import check_writable
 from hmilkit.training.checkpoint import Checkpoint, Pacer
 from hmilkit.training.loop import Run
 from hmilkit.training.model import Model
 from hmilkit.training.problem import Problem
+from hmilkit.training.rescue import rehearse_write, save_or_rescue
+from hmilkit.training.saved import model_bytes
 from hmilkit.training.workspace import Workspace
 
 log = logging.getLogger("hmilkit")
@@ -29,7 +30,7 @@ class Session:
         if self.resume and self.output is None:
             raise HmilkitError("resume needs the output of the run to continue")
         if self.output:
-            check_writable(self.output)
+            rehearse_write(self.output)
         self.checkpoint: Path | None = None
         if self.output and (self.output.is_file() or not self.output.exists()):
             self.checkpoint = self.output.with_name(f"{self.output.name}.checkpoint")
@@ -38,16 +39,25 @@ class Session:
                     "starting afresh; to continue from %s, stop now and add --resume", self.checkpoint
                 )
 
+    def check_savable(self, problem: Problem, run: Run) -> None:
+        """Fail before training if its model could not be saved, as with a layer that is not registered."""
+        if self.output:
+            model_bytes(run.learner, problem.description, {})
+
     def train(self, problem: Problem, run: Run, workspace: Workspace, allow_gpu: bool) -> None:
         """Train a new run until it has settled, at its end or at Ctrl-C."""
-        engine, team, save = workspace.engine, (1, False), None
+        self.check_savable(problem, run)
+        engine = workspace.engine
+        team = (1, False)
+        save = None
         if engine.ray:
             from hmilkit.distributed.ray_train import team_of
 
             team = team_of(engine.jobs, engine.address, allow_gpu)
         if self.checkpoint:
             checkpoint = Checkpoint(self.checkpoint, run, team[0])
-            save, run.at_rest = checkpoint.write, Pacer(checkpoint.write, self.seconds)
+            save = checkpoint.write
+            run.at_rest = Pacer(save, self.seconds)
             if self.resume:
                 checkpoint.resume()
         try:
@@ -70,9 +80,10 @@ class Session:
         if self.output:
             if interrupted and self.output.is_file():
                 self.output = self.output.with_name(f"{self.output.stem}.interrupted{self.output.suffix}")
-            model.save(self.output)
+            save_or_rescue(model, self.output)
             if interrupted:
-                advice = "; --resume continues the run" * bool(self.checkpoint and self.checkpoint.exists())
+                can_resume = self.checkpoint and self.checkpoint.exists()
+                advice = "; --resume continues the run" if can_resume else ""
                 log.warning("it is saved as %s%s", self.output, advice)
             elif self.checkpoint:
                 self.checkpoint.unlink(missing_ok=True)
