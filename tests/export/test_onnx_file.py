@@ -63,7 +63,7 @@ def test_large_bags_give_their_mean_on_every_run_of_16_threads(extractor, tmp_pa
 
 
 def test_a_racing_layer_is_refused_by_its_path(extractor, tmp_path):
-    racing = Apply(lambda x: x.index_add(0, torch.zeros_like(x[:, 0]).long(), x))
+    racing = Apply(lambda x: x.index_add(1, torch.zeros(4).long(), x))
     network = hk.reflect(extractor, width=4, layers={"rings[*]": racing})
     target = tmp_path / "kept.onnx"
     target.write_text("earlier")
