@@ -1,12 +1,12 @@
 """How often each value occurs, in bounded memory."""
 
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
 
 from hmilkit.inputs.coercions import LONGEST_KEY, shortened
+from hmilkit.tree.hashing import value_hashes
 
 _CAPACITY = {"number": 20_000, "string": 50_000, "bigint": 20_000, "bytes": 5000, "vector": 1024}
 _OTHER_CAPACITY = 5000
@@ -16,7 +16,7 @@ NO_DOCUMENT = np.iinfo(np.int64).max
 
 
 class Table(NamedTuple):
-    """Distinct values, their counts, and the first and last document that had each."""
+    """Distinct values, their counts, and the least and greatest fingerprint of a document that had each."""
 
     values: pa.Array
     counts: np.ndarray
@@ -47,7 +47,7 @@ class ValueCounts:
         return self._text_bytes
 
     def add(self, values: pa.Array, documents: np.ndarray) -> None:
-        """Count `values`, given the document of each."""
+        """Count `values`, given the fingerprint of the document of each."""
         self.total += len(values)
         self._hold(values, documents)
 
@@ -57,14 +57,14 @@ class ValueCounts:
         self._text_bytes += text_bytes
         self._append(table._replace(values=self._shorten(table.values)))
 
-    def absorb(self, other: "ValueCounts", shift: int = 0) -> None:
-        """Add `other`, whose document numbers are raised by `shift`."""
+    def absorb(self, other: "ValueCounts") -> None:
+        """Add `other`."""
         self.total += other.total
         self._text_bytes += other._text_bytes
         for values, documents in other._pieces:
-            self._hold(values, documents + shift)
+            self._hold(values, documents)
         for table in other._tables:
-            self._append(table._replace(first=table.first + shift, last=table.last + shift))
+            self._append(table)
 
     def table(self) -> Table:
         """The kept values, in no particular order."""
@@ -75,7 +75,7 @@ class ValueCounts:
             self._tables = [_grouped(Table(pa.concat_arrays(values), *map(np.concatenate, numbers)))]
         table = self._tables[0]
         if len(table.counts) > capacity:
-            rank = (table.counts << 32) | _hashes(table.values)
+            rank = (table.counts << 32) | (value_hashes(table.values) >> 32).astype(np.int64)
             kept = np.argpartition(rank, -capacity)[-capacity:]
             table = self._tables[0] = Table(table.values.take(kept), *(part[kept] for part in table[1:]))
         return table
@@ -90,10 +90,10 @@ class ValueCounts:
         if not self._pieces:
             return
         arrays, owners = zip(*self._pieces, strict=True)
-        values, documents = (
-            (pa.concat_arrays(arrays), np.concatenate(owners)) if owners[1:] else self._pieces[0]
-        )
-        self._pieces, self._waiting_bytes = [], 0
+        values = pa.concat_arrays(arrays) if arrays[1:] else arrays[0]
+        documents = np.concatenate(owners)
+        self._pieces = []
+        self._waiting_bytes = 0
         if self.kind in ("string", "bytes"):
             self._text_bytes += int(_byte_lengths(values).sum())
         table = _grouped(Table(values, np.ones(0), documents, documents))
@@ -132,12 +132,3 @@ def _grouped(table: Table) -> Table:
 def _byte_lengths(values: pa.Array) -> np.ndarray:
     offsets = np.frombuffer(values.buffers()[1], np.int64)[values.offset :][: len(values) + 1]
     return offsets[1:] - offsets[:-1]
-
-
-def _hashes(values: pa.Array) -> np.ndarray:
-    if pa.types.is_primitive(values.type):
-        bits = values.to_numpy().view(np.uint64)
-        mixed = (bits ^ (bits >> 32)) * np.uint64(0x9E3779B97F4A7C15)
-        return (mixed >> 32).astype(np.int64)
-    raw = values.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
-    return np.fromiter(map(crc32, raw), np.int64, len(raw))

@@ -1,6 +1,7 @@
 """The schema of a set of documents."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cached_property
 from importlib import import_module
@@ -17,10 +18,13 @@ from hmilkit.schema.stats import PathStats
 from hmilkit.schema.stored import stats_from_json, stats_to_json
 from hmilkit.schema.summary import PathSummary, summarise
 from hmilkit.tree.columns import Column
+from hmilkit.tree.fingerprints import fingerprints
 from hmilkit.tree.paths import ROOT, Path, format_path, resolve
 
 FORMAT = "hmilkit-schema"
 VERSION = 1
+ENOUGH_DOCUMENTS = 20
+"""With fewer, no path is judged rare or constant."""
 
 
 class Schema:
@@ -29,18 +33,25 @@ class Schema:
     def __init__(self) -> None:
         self.documents = 0
         self._raw = PathStats()
+        self._fingerprints: list[int] = []
+        """The least few."""
 
-    def add(self, column: Column) -> None:
-        """Count more documents, given their root column."""
-        self._raw.add(column, np.arange(self.documents, self.documents + column.size))
-        self.documents += column.size
-        self._changed()
+    @property
+    def is_varied(self) -> bool:
+        """Whether enough documents differ from each other to call a path rare."""
+        return len(self._fingerprints) >= ENOUGH_DOCUMENTS
+
+    def add(self, column: Column) -> np.ndarray:
+        """Count more documents, given their root column. Returns their fingerprints."""
+        own = fingerprints(column)
+        self._raw.add(column, own)
+        self._count(column.size, np.unique(own)[:ENOUGH_DOCUMENTS].tolist())
+        return own
 
     def absorb(self, other: "Schema") -> None:
         """Count the documents of `other` too."""
-        self._raw.absorb(other._raw, self.documents)
-        self.documents += other.documents
-        self._changed()
+        self._raw.absorb(other._raw)
+        self._count(other.documents, other._fingerprints)
 
     def merge(self, other: "Schema") -> "Schema":
         """The schema of both sets of documents. Neither is changed."""
@@ -94,22 +105,31 @@ class Schema:
     def _repr_html_(self) -> str:
         return import_module("hmilkit.report").inline_schema(self)  # by name: the report is a higher layer
 
-    def __getstate__(self) -> tuple[int, list[PathStats]]:
-        return self.documents, _all_stats(self._raw)[::-1]  # children first, so that pickle need not recurse
+    def __getstate__(self) -> tuple[int, list[int], list[PathStats]]:
+        children_first = _all_stats(self._raw)[::-1]  # so that pickle need not recurse
+        return self.documents, self._fingerprints, children_first
 
-    def __setstate__(self, state: tuple[int, list[PathStats]]) -> None:
-        self.documents, (*_, self._raw) = state
+    def __setstate__(self, state: tuple[int, list[int], list[PathStats]]) -> None:
+        self.documents, self._fingerprints, (*_, self._raw) = state
 
     def to_json(self) -> dict[str, Any]:
         """Everything needed to merge the schema or suggest from it later. It holds the documents' values."""
-        content = {"documents": self.documents, "paths": stats_to_json(self._raw)}
+        content = {
+            "documents": self.documents,
+            "fingerprints": self._fingerprints,
+            "paths": stats_to_json(self._raw),
+        }
         return {"format": FORMAT, "version": VERSION} | content
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
         """The schema that `to_json` described."""
         schema = cls()
-        schema.documents, schema._raw = stored["documents"], stats_from_json(stored["paths"])
+        schema._raw = stats_from_json(stored["paths"])
+        numbered = range(
+            min(stored["documents"], ENOUGH_DOCUMENTS)
+        )  # a file may number its documents instead
+        schema._count(stored["documents"], stored.get("fingerprints", numbered))
         return schema
 
     def save(self, path: FilePath) -> None:
@@ -121,7 +141,9 @@ class Schema:
         """Read a file that `save` wrote."""
         return read_json(path, FORMAT, VERSION, cls.from_json)
 
-    def _changed(self) -> None:
+    def _count(self, documents: int, least_fingerprints: Iterable[int]) -> None:
+        self.documents += documents
+        self._fingerprints = sorted({*self._fingerprints, *least_fingerprints})[:ENOUGH_DOCUMENTS]
         self.__dict__.pop("root", None)
         self.__dict__.pop("nodes", None)
         if len(_all_stats(self._raw)) > MAX_PATHS:

@@ -37,7 +37,7 @@ class PathStats:
     values: "PathStats | None" = None
     first: int = NO_DOCUMENT
     last: int = -1
-    """The first and the last document that has the path."""
+    """The least and the greatest fingerprint of a document with the path. They differ if two documents do."""
 
     @property
     def lists(self) -> int:
@@ -79,7 +79,7 @@ class PathStats:
             stack += reversed([((*path, step), child) for step, child in stats.children()])
 
     def add(self, column: Column, documents: np.ndarray) -> None:
-        """Count a column, given the document of each row of its level."""
+        """Count a column, given the fingerprint of the document of each row of its level."""
         for kind, (rows, values) in column.scalars.items():
             own = self._seen(rows, documents)
             self._counts(kind).add(values, own)
@@ -103,8 +103,8 @@ class PathStats:
                 self.values.add(values, owners)
         self._fold_early()
 
-    def absorb(self, other: "PathStats", shift: int = 0) -> "PathStats":
-        """Add `other`, whose document numbers are raised by `shift`. Shares nothing with it."""
+    def absorb(self, other: "PathStats") -> "PathStats":
+        """Add `other`. Shares nothing with it."""
         self.nulls += other.nulls
         self.objects += other.objects
         self.empty_objects += other.empty_objects
@@ -112,20 +112,19 @@ class PathStats:
         self.explicit_lists |= other.explicit_lists
         if other.lengths:
             self.lengths += other.lengths
-        if other.last >= 0:
-            self.first, self.last = min(self.first, other.first + shift), max(self.last, other.last + shift)
+        self._widen(other.first, other.last)
         for kind, counts in other.scalars.items():
-            self._counts(kind).absorb(counts, shift)
+            self._counts(kind).absorb(counts)
         if other.vectors:
             self.vectors = self.vectors or ValueCounts("vector")
-            self.vectors.absorb(other.vectors, shift)
+            self.vectors.absorb(other.vectors)
         if self.vectors and self.fixed_length is None:
             self.vectors = None
         for key, child in other.fields.items():
-            self._field(key).absorb(child, shift)
+            self._field(key).absorb(child)
         for name in ("items", "keys", "values"):
             if (child := getattr(other, name)) is not None:
-                setattr(self, name, (getattr(self, name) or PathStats()).absorb(child, shift))
+                setattr(self, name, (getattr(self, name) or PathStats()).absorb(child))
         self._fold_early()
         return self
 
@@ -146,7 +145,7 @@ class PathStats:
         text_bytes = int(counts @ [len(key.encode()) for key in self.fields])
         table = Table(pa.array(list(self.fields), pa.large_string()), counts, first, last)
         self.keys._counts("string").add_table(table, int(counts.sum()), text_bytes)
-        self.keys.first, self.keys.last = min(self.keys.first, first.min()), max(self.keys.last, last.max())
+        self.keys._widen(first.min(), last.max())
         for child in children:
             self.values.absorb(child)
         self.fields = {}
@@ -167,8 +166,12 @@ class PathStats:
 
     def _seen(self, rows: np.ndarray, documents: np.ndarray) -> np.ndarray:
         own = documents if len(rows) == len(documents) else documents[rows]
-        self.first, self.last = min(self.first, int(own[0])), max(self.last, int(own[-1]))
+        self._widen(int(own.min()), int(own.max()))
         return own
+
+    def _widen(self, first: int, last: int) -> None:
+        self.first = min(self.first, first)
+        self.last = max(self.last, last)
 
     def _add_lists(self, lists: Lists, documents: np.ndarray) -> None:
         lengths, counts = np.unique(lists.lengths, return_counts=True)

@@ -48,7 +48,7 @@ class Values:
 
     @property
     def shared(self) -> float:
-        """The share of occurrences whose value was seen in more than one document."""
+        """The share of occurrences whose value was seen in two documents that differ."""
         return float(self.counts[self._ranked[2]].sum()) / max(1, self.total)
 
     @cached_property
@@ -67,7 +67,7 @@ class Values:
         return sum(weight for value, weight in self.sample if test(value))
 
     def vocabulary(self, limit: int, part: Callable[[Any], Any] | None = None) -> list[str]:
-        """The commonest values as text, leaving out any that only one document had.
+        """The commonest values as text, leaving out any that only one document and its copies had.
 
         With `part`, the same for that part of each value, where it is not None.
         """
@@ -113,7 +113,7 @@ class Values:
 
     @cached_property
     def _ranked(self) -> tuple[list[Any], np.ndarray, np.ndarray, np.ndarray]:
-        """Values, counts, whether several documents had each, and the first that did."""
+        """Values, counts, whether different documents had each, and the fingerprint of one that did."""
         values: list[Any] = []
         columns = [np.zeros((3, 0), np.int64)]
         for kind, counts in sorted(self._stats.scalars.items()):
