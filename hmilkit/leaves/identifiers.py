@@ -3,9 +3,11 @@
 import re
 from typing import Any
 
+from hmilkit.inputs.coercions import to_text
 from hmilkit.schema.values import Values
 
 _FEWEST = 20
+_PLAIN = re.compile(r"[^\W\d]{1,16}|-?[\d.]{1,5}")
 _TOKEN = re.compile(
     r"""([a-z]\w{0,11}[:_\-#/ ]?)?(
         (?=.*\d)[0-9a-f]{7,}
@@ -22,14 +24,19 @@ def is_token(value: Any) -> bool:
     return isinstance(value, bytes) or (type(value) is str and bool(_TOKEN.fullmatch(value)))
 
 
+def is_plain(value: Any) -> bool:
+    """Whether a value is a boolean, a short number or a short word, and so no address, token or serial."""
+    return bool(_PLAIN.fullmatch(to_text(value) or ""))
+
+
 def is_identifier(values: Values) -> bool:
     """Whether the values are tokens that documents hardly ever share."""
-    return values.total >= _FEWEST and values.shared < 0.2 and values.share(is_token) >= 0.9
+    return len(values.distinct) >= _FEWEST and values.shared < 0.2 and values.share(is_token) >= 0.9
 
 
 def is_counter(values: Values) -> bool:
-    """Whether the values number the documents: an integer each, never repeated, under a name such as `id`."""
-    if values.total < _FEWEST or values.total > values.documents or values.counts[0] > 1:
+    """Whether the values number the documents: an integer each, never shared, under a name such as `id`."""
+    if len(values.distinct) < _FEWEST or values.total > values.documents or values.shared:
         return False
     named = re.search(r"((^|[\W_])(?i:id|idx|index|key|no|row|serial|uid)|[a-z](Id|ID))$", values.path)
     return bool(named) and values.share(lambda value: str(value).removesuffix(".0").isdigit()) >= 0.99

@@ -9,11 +9,12 @@ from hmilkit.errors import PathError
 from hmilkit.leaves.choosing import LeafSpec, OneLeaf, best_leaves, fitted, leaf_class, listed
 from hmilkit.leaves.contract import Leaf
 from hmilkit.leaves.extractor import VACANT, Choice, Extractor
+from hmilkit.leaves.identifiers import is_plain
 from hmilkit.leaves.numeric import BINS, NumericLeaf
 from hmilkit.leaves.presence import PresenceLeaf
 from hmilkit.leaves.recursion import next_generation, pooled, recursive_keys
 from hmilkit.leaves.weight import WeightLeaf
-from hmilkit.schema.schema import Schema
+from hmilkit.schema.schema import ENOUGH_DOCUMENTS, Schema
 from hmilkit.schema.shape import with_bags
 from hmilkit.schema.stats import PathStats
 from hmilkit.schema.values import Values
@@ -29,9 +30,6 @@ from hmilkit.tree.paths import (
     resolve,
     without_list_steps,
 )
-
-ENOUGH_DOCUMENTS = 20
-"""With fewer, no path is judged rare or constant."""
 
 
 def suggest_extractor(
@@ -55,7 +53,7 @@ def suggest_extractor(
     """
     root = with_bags(schema.root)
     nodes = dict(root.walk())
-    suggestion = _Suggestion(schema.documents)
+    suggestion = _Suggestion(schema.documents, schema.is_varied, schema.recurs)
     lists = {path: stats for path, stats in nodes.items() if stats.items}
     scalars = {path: stats for path, stats in nodes.items() if stats.scalars}
     for text, spec in (*(leaves or {}).items(), *((text, "weight") for text in as_list(weights))):
@@ -131,6 +129,8 @@ def _leaf_paths(
 @dataclass
 class _Suggestion:
     documents: int
+    is_varied: bool
+    recurs: bool
     overrides: dict[Path, list[OneLeaf]] = field(default_factory=dict)
     ordered: set[Path] = field(default_factory=set)
     wanted: set[Path] = field(default_factory=set)
@@ -141,7 +141,8 @@ class _Suggestion:
     def visit(self, path: Path, stats: PathStats, places: int, ignored: frozenset[Path]) -> None:
         """Choose for `path` and below. `places` is the number of rows of its level."""
         choice = self.choices[path] = Choice()
-        values = Values(stats, path, self.documents)
+        may_recur = (lambda _: True) if path in self.overrides else is_plain
+        values = Values(stats, path, self.documents, may_recur if self.recurs else None)
         if path in self.overrides:
             choice.leaves = [fitted(spec, values) for spec in self.overrides[path]]
             choice.reason = "as asked"
@@ -188,7 +189,7 @@ class _Suggestion:
             choice.leaves = []
 
     def _is_rare(self, path: Path, stats: PathStats) -> bool:
-        if self.documents < ENOUGH_DOCUMENTS or path in self.wanted:
+        if not self.is_varied or path in self.wanted:
             return False
         return stats.first == stats.last or stats.present + stats.nulls < min(10, self.documents // 200)
 

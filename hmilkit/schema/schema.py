@@ -41,6 +41,11 @@ class Schema:
         """Whether enough documents differ from each other to call a path rare."""
         return len(self._fingerprints) >= ENOUGH_DOCUMENTS
 
+    @property
+    def recurs(self) -> bool:
+        """Whether the documents are just a few, repeated, as those with one field of few values are."""
+        return not self.is_varied and self.documents >= 2 * len(self._fingerprints)
+
     def add(self, column: Column) -> np.ndarray:
         """Count more documents, given their root column. Returns their fingerprints."""
         own = fingerprints(column)

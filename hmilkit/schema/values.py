@@ -17,8 +17,16 @@ _SAMPLE = 400
 class Values:
     """The scalars at a path. Past the schema's capacity, the rarest are a weighted sample."""
 
-    def __init__(self, stats: PathStats, path: Path = (), documents: int = 0) -> None:
+    def __init__(
+        self,
+        stats: PathStats,
+        path: Path = (),
+        documents: int = 0,
+        may_recur: Callable[[Any], bool] | None = None,
+    ) -> None:
         self._stats = stats
+        self._may_recur = may_recur
+        """Tells the values that count as shared even where only copies of one document repeat them."""
         self.path = format_path(path)
         self.documents = documents
         """How many documents the schema saw."""
@@ -124,13 +132,11 @@ class Values:
             values += map(plain.__getitem__, order.tolist())
             columns.append(np.stack(table[1:])[:, order])
         times, first, last = np.concatenate(columns, axis=1)
+        shared = first != last
+        if self._may_recur:
+            shared |= (times > 1) & np.fromiter(map(self._may_recur, values), bool, len(values))
         order = np.argsort(-times, kind="stable")
-        return (
-            list(map(values.__getitem__, order.tolist())),
-            times[order],
-            (first != last)[order],
-            first[order],
-        )
+        return list(map(values.__getitem__, order.tolist())), times[order], shared[order], first[order]
 
     @cached_property
     def _weights(self) -> np.ndarray:

@@ -30,7 +30,7 @@ def _values(examples: Sequence[Any]) -> Values:
     """Each example is in several documents, so that it can enter a vocabulary."""
     schema = infer_schema(_documents(examples) * 3)
     path = parse_path(_PATH)
-    return Values(schema.nodes[path], path, schema.documents)
+    return Values(schema.nodes[path], path, schema.documents, may_recur=lambda _: True)
 
 
 def fitted(case: LeafCase) -> Leaf:

@@ -14,6 +14,7 @@ from hmilkit.labels.source import Label
 from hmilkit.schema.schema import Schema
 from hmilkit.training.packing import mapped
 from hmilkit.training.shards import Shard, StoredShard
+from hmilkit.training.split_keys import SplitKeys
 
 _SAMPLED = 250_000
 log = logging.getLogger("hmilkit")
@@ -58,6 +59,13 @@ class Corpus:
             labels += shard.labels(rows)
             keys.append(shard.keys[rows])
         return labels, np.concatenate(keys)
+
+    def split_keys(self, by_time: bool) -> SplitKeys:
+        """Has taken note of every document."""
+        split_keys = SplitKeys(by_time)
+        for shard in self.held or (each.part() for each in self.stored()):
+            split_keys.add(shard.labels, shard.keys)
+        return split_keys
 
     def note_unlabelled(self) -> None:
         """Say how many documents were left out, if any were."""

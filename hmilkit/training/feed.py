@@ -17,7 +17,8 @@ from hmilkit.extraction.layout import Layout
 from hmilkit.training.corpus import Corpus
 from hmilkit.training.packing import RecordWriter, mapped
 from hmilkit.training.shards import StoredShard
-from hmilkit.training.splitting import MOST_VALIDATED, Splitter, held_out
+from hmilkit.training.split_keys import FINGERPRINT, SplitKeys
+from hmilkit.training.splitting import FEWEST_DOCUMENTS, MOST_VALIDATED, Split, held_out
 from hmilkit.training.targets import Targets
 from hmilkit.training.window import Window
 from hmilkit.training.workspace import Workspace
@@ -33,12 +34,13 @@ class WindowMaker:
 
     layout: Layout
     targets: Targets
-    splitter: Splitter
+    split: Split
+    split_keys: SplitKeys | None = None
 
     def sample(self, corpus: Corpus, window_bytes: float) -> Window:
         """All documents if they are in memory, and otherwise one window's worth."""
         if corpus.held:
-            return Window.of(corpus.held, self.layout, self.targets, self.splitter)
+            return Window.of(corpus.held, self.layout, self.targets, self.split, self.split_keys)
         assert corpus.file
         return self._window(corpus.file, self._deal(corpus, window_bytes)[0])
 
@@ -71,7 +73,7 @@ class WindowMaker:
     def _window(self, file: Path, stretches: np.ndarray) -> Window:
         records = mapped(_reachable(file))
         shards = [StoredShard(records.get_batch(shard)).part(*part) for shard, *part in stretches.tolist()]
-        return Window.of(shards, self.layout, self.targets, self.splitter)
+        return Window.of(shards, self.layout, self.targets, self.split, self.split_keys)
 
     def _write(self, shards: Path, plan: tuple[Path, np.ndarray]) -> tuple[Path, int]:
         window = self._window(shards, plan[1])
@@ -83,27 +85,34 @@ class WindowMaker:
 class Feed:
     """The training documents: `sample` alone, or the windows in `files`, which have these checksums."""
 
-    def __init__(self, sample: Window, documents: int, keys: np.ndarray, files: dict[Path, int]) -> None:
+    def __init__(
+        self, sample: Window, documents: int, keys: np.ndarray, distinct: int, files: dict[Path, int]
+    ) -> None:
         self.sample = sample
         """A fair sample of the documents, which stays in memory. Defaults rest on it."""
         self.documents = documents
         self.keys = keys
         """The split keys of all documents, or of a larger sample."""
+        self.is_varied = distinct >= FEWEST_DOCUMENTS
+        self.recurs = distinct < max(FEWEST_DOCUMENTS, len(keys) / 10)
+        """Whether the same few documents come again and again, as they will in service."""
         self._files, self._checksums = list(files), list(files.values())
 
     @classmethod
     def of(
         cls,
         corpus: Corpus,
-        keys: np.ndarray,
+        origins: np.ndarray,
         maker: WindowMaker,
         workspace: Workspace,
         report: Callable[[float], None],
     ) -> "Feed":
-        """The feed for a corpus, given its sampled keys."""
+        """The feed for a corpus, given its sampled origins."""
         files = {} if corpus.held else maker.write_all(corpus, workspace, report)
         sample = Window.load(next(iter(files)), maker.layout) if files else maker.sample(corpus, 0)
-        return cls(sample, corpus.tally.documents, maker.splitter.seeded(keys), files)
+        assert maker.split_keys
+        keys = maker.split.seeded(maker.split_keys.keys(origins))
+        return cls(sample, corpus.tally.documents, keys, len(np.unique(origins[:, FINGERPRINT])), files)
 
     def __len__(self) -> int:
         return len(self._files) or 1

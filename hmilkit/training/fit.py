@@ -113,7 +113,7 @@ def fit(
     )
     labelling = Labelling(target, on, missing_label, unlabelled)
     recipe = Recipe(labelling, labels, sample_weight, group, time, numbers_only=task == REGRESSION)
-    with Workspace(engine, cache, memory_mb) as workspace, torch.random.fork_rng([]), torch.enable_grad():
+    with Workspace(engine, cache, memory_mb) as workspace, torch.enable_grad():
         preparation = Preparation(workspace, recipe, seed, progress)
         choices = {"drop": drop, "leaves": leaves, "ordered": ordered, "weights": weights}
         problem = preparation.problem(open_source(source, **reading), task, class_weight, choices)

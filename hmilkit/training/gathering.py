@@ -22,7 +22,7 @@ from hmilkit.sources.reader import Documents
 from hmilkit.training.corpus import Corpus
 from hmilkit.training.packing import RecordWriter
 from hmilkit.training.shards import Shard
-from hmilkit.training.splitting import Splitter
+from hmilkit.training.split_keys import FINGERPRINT, ROW, VALUE, split_values
 from hmilkit.tree.columns import Column
 from hmilkit.tree.paths import FILE, Path, format_path, no_match
 
@@ -59,14 +59,15 @@ def gather(
     report: Callable[[int], None],
 ) -> Corpus:
     """Read a source once. When the shards pass `memory` bytes, they all go to `writer`."""
-    corpus, reader, splitter = Corpus(), _Reader(recipe), Splitter(0, recipe.group, recipe.time)
+    corpus = Corpus()
+    reader = _Reader(recipe)
     found, total, paths = 0, 0, list[Path]()
     for part in (HERE if recipe.has_sequence else engine).map_chunks(reader, documents):
         found, paths = found + part.found, paths or part.paths
         corpus.unlabelled += part.unlabelled
         if not part.labels:
             continue
-        shard = Shard(part.columns[-1], part.labels, part.weights, splitter.keys(part.labels, part.keys))
+        shard = Shard(part.columns[-1], part.labels, part.weights, part.origins)
         corpus.add(shard, part.schema)
         total += corpus.sizes[-1]
         while total > memory and corpus.held:
@@ -84,7 +85,7 @@ class _Part:
 
     labels: list[Label]
     weights: np.ndarray
-    keys: list[Any] | None
+    origins: np.ndarray
     found: int
     unlabelled: int
     paths: list[Path] = field(default_factory=list)
@@ -106,22 +107,30 @@ class _Reader:
             False,
         )
 
+        self.time = recipe.time
+
     def __call__(self, chunk: Chunk) -> _Part:
         before = self.labels.found
         labels, weights = self.labels.take(chunk), _weights(chunk, self.weights)
         if self.numbers_only:
             labels = [label if may_be_number(label) else None for label in labels]
         keys = values_at(chunk, self.key_path) if self.key_path else None
+        origins = np.full((len(labels), 3), np.nan)
+        origins[:, ROW] = self.labels.rows_of(chunk)
         labelled = [label is not None for label in labels]
-        part = _Part(labels, weights, keys, self.labels.found - before, labelled.count(False))
+        part = _Part(labels, weights, origins, self.labels.found - before, labelled.count(False))
         if labels and not self.labels.found and not self.looked:
             self.looked, part.paths = True, list(schema_of(column_of(chunk)).nodes)
         if part.unlabelled:
             chunk, part.weights = _filtered(chunk, labelled), weights[np.array(labelled)]
-            part.labels, part.keys = list(compress(labels, labelled)), keys and list(compress(keys, labelled))
+            part.labels = list(compress(labels, labelled))
+            part.origins = origins[np.array(labelled)]
+        if keys:
+            part.origins[:, VALUE] = split_values(list(compress(keys, labelled)), self.time)
         if part.labels:
             column = column_of(chunk)
-            part.columns, part.schema = column.walk()[::-1], schema_of(column)
+            part.columns = column.walk()[::-1]
+            part.origins[:, FINGERPRINT] = part.schema.add(column)
         return part
 
     def finish(self) -> None:

@@ -19,16 +19,33 @@ def documents_by_rows(batch: Batch) -> list[csr_array]:
     return matrices
 
 
-def document_frequencies(batch: Batch, prepared: Prepared, features: int) -> np.ndarray:
-    """In how many documents each sparse feature occurs."""
-    by_level, by_row = documents_by_rows(batch), _pattern(prepared.ids, prepared.offsets, features)
-    by_path: dict[object, csr_array] = {}  # the depths of a recursive shape have the same features
-    for site, first in prepared.first_row.items():
-        own = by_level[site.level] @ by_row[first : first + by_level[site.level].shape[1]]
-        by_path[site.path] = by_path[site.path] + own if site.path in by_path else own
-    return np.bincount(
-        np.concatenate([[0], *(own.indices for own in by_path.values())])[1:], minlength=features
-    )
+class SharedFeatures:
+    """Finds the sparse features that two documents have. Copies are one document, unless they are counted."""
+
+    def __init__(self, features: int, count_copies: bool) -> None:
+        self._count_copies = count_copies
+        self._documents = 0
+        self._least = np.full(features, np.inf)
+        self._greatest = np.full(features, -np.inf)
+
+    @property
+    def mask(self) -> np.ndarray:
+        """Whether each feature is shared."""
+        return self._least < self._greatest
+
+    def add(self, batch: Batch, fingerprints: np.ndarray, prepared: Prepared) -> None:
+        """Look at more documents."""
+        identities = (
+            self._documents + np.arange(len(batch), dtype=float) if self._count_copies else fingerprints
+        )
+        self._documents += len(batch)
+        by_level = documents_by_rows(batch)
+        by_row = _pattern(prepared.ids, prepared.offsets, len(self._least))
+        for site, first in prepared.first_row.items():
+            has = by_level[site.level] @ by_row[first : first + by_level[site.level].shape[1]]
+            owners = identities.repeat(np.diff(has.indptr))
+            np.minimum.at(self._least, has.indices, owners)
+            np.maximum.at(self._greatest, has.indices, owners)
 
 
 def _pattern(indices: np.ndarray, offsets: np.ndarray, columns: int) -> csr_array:

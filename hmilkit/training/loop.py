@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from hmilkit.errors import HmilkitError
+from hmilkit.nn.seeding import seeded
 from hmilkit.training.feed import Feed
 from hmilkit.training.learner import Learner
 from hmilkit.training.settings import Settings
@@ -116,18 +117,18 @@ class Run:
         count = min(len(order), ceil(len(order) * sharers / self.settings.batch_size))
         batches = window.bounded(np.array_split(order, count)) if count else []
         self.learner.network.rng = rng.spawn(place)[-1] if place else rng
-        torch.manual_seed(torch_seed + place)
         self.stepper.begin()
         total = torch.zeros((), device=self.stepper.table.device)
         meetings = ceil(self.feed.documents / len(self.feed) / self.settings.batch_size / STEPS_APART)
-        for steps in np.array_split(np.arange(len(batches)), meetings):
-            for step in steps.tolist():
-                rows = batches[step]
-                done = epoch + (start + len(windows) * (step + 0.5) / len(batches)) / len(self.feed)
-                total += self.stepper.step(window[rows], trains[rows], done / self.settings.epochs)
-                self.has_stepped = True
-                self.report(done / self.settings.epochs, self._status(epoch))
-            self.team.agree(self.learner)
+        with seeded(torch_seed + place):
+            for steps in np.array_split(np.arange(len(batches)), meetings):
+                for step in steps.tolist():
+                    rows = batches[step]
+                    done = epoch + (start + len(windows) * (step + 0.5) / len(batches)) / len(self.feed)
+                    total += self.stepper.step(window[rows], trains[rows], done / self.settings.epochs)
+                    self.has_stepped = True
+                    self.report(done / self.settings.epochs, self._status(epoch))
+                self.team.agree(self.learner)
         total /= max(len(batches), 1)
         self.team.average([total, *chain.from_iterable(self.stepper.state.values())])
         return total.item()

@@ -10,7 +10,7 @@ import numpy as np
 
 from hmilkit.errors import HmilkitError
 from hmilkit.extraction.batch import Batch
-from hmilkit.labels.task import Task
+from hmilkit.labels.task import CLASSIFICATION, Task
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.leaves.suggest import suggest_extractor
 from hmilkit.runtime.scorer import Description
@@ -22,7 +22,7 @@ from hmilkit.training.gathering import Recipe
 from hmilkit.training.leakage import giveaways, paths_to_hide
 from hmilkit.training.problem import Problem
 from hmilkit.training.progress import progress_bar
-from hmilkit.training.splitting import Splitter
+from hmilkit.training.splitting import Split
 from hmilkit.training.targets import ClassWeight, Targets
 from hmilkit.training.workspace import Workspace
 from hmilkit.tree.paths import FILE, resolve
@@ -43,25 +43,25 @@ class Preparation:
         self, documents: Documents, kind: str | None, class_weight: ClassWeight, choices: dict[str, Any]
     ) -> Problem:
         """The problem of a source. `choices` holds the options of `suggest_extractor`."""
-        splitter, target = (
-            Splitter(self.seed, self.recipe.group, self.recipe.time),
-            self.recipe.labelling.target,
-        )
+        split = Split(self.seed, self.recipe.group, self.recipe.time)
+        target = self.recipe.labelling.target
         corpus = self._read(documents, self.recipe)
         extractor_once = cache(partial(self._extractor, corpus.schema, choices))
-        labels, keys = corpus.sample()
+        labels, origins = corpus.sample()
 
         def sample(regression: Task) -> tuple[Batch, np.ndarray]:
-            maker = WindowMaker(extractor_once().layout, Targets(regression, labels), splitter)
+            maker = WindowMaker(extractor_once().layout, Targets(regression, labels), split)
             window = maker.sample(corpus, self.workspace.window_bytes)
             return window.batch, np.where(window.weights > 0, window.targets[:, 0], np.nan)
 
         task = corpus.tally.task(kind, f"the target '{target}'" if target else "the list of labels", sample)
         extractor = extractor_once()
+        split_keys = corpus.split_keys(by_time=bool(split.time))
+        split_keys.finish(origins, task.encode(labels) if task.kind == CLASSIFICATION else None)
         targets = Targets(task, labels, class_weight)
         with progress_bar(self.progress, "extracting", brief=True) as report:
-            maker = WindowMaker(extractor.layout, targets, splitter)
-            feed = Feed.of(corpus, keys, maker, self.workspace, lambda done: report(done, ""))
+            maker = WindowMaker(extractor.layout, targets, split, split_keys)
+            feed = Feed.of(corpus, origins, maker, self.workspace, lambda done: report(done, ""))
         self.workspace.discard(corpus)
         for path in giveaways(feed.sample, task):
             log.warning(
@@ -69,7 +69,7 @@ class Preparation:
                 path,
             )
         description = Description(task, self.recipe.labelling, corpus.reading)
-        return Problem(description, extractor, targets, feed, splitter, self.seed)
+        return Problem(description, extractor, targets, feed, split, self.seed)
 
     def validate_on(self, problem: Problem, documents: Documents, labels: Any) -> None:
         """Give the problem a source to validate on, or a sample of it if it does not fit in memory."""
@@ -78,7 +78,7 @@ class Preparation:
         labelling = self.recipe.labelling.for_labels(labels)
         recipe = replace(self.recipe, labelling=labelling, labels=labels, sample_weight=None)
         corpus = self._read(documents, recipe)
-        maker = WindowMaker(problem.extractor.layout, problem.targets, problem.splitter)
+        maker = WindowMaker(problem.extractor.layout, problem.targets, problem.split)
         problem.own_validation = maker.sample(corpus, self.workspace.window_bytes)
         self.workspace.discard(corpus)
 

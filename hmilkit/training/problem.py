@@ -10,14 +10,15 @@ import torch
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.nn.network import Network
 from hmilkit.nn.reflect import AggregationSpec, LayerSpec, architecture_of
+from hmilkit.nn.seeding import seeded
 from hmilkit.runtime.scorer import Description
 from hmilkit.training.feed import Feed
-from hmilkit.training.incidence import document_frequencies
+from hmilkit.training.incidence import SharedFeatures
 from hmilkit.training.learner import Learner
 from hmilkit.training.loop import Report, Run
 from hmilkit.training.model import Model
 from hmilkit.training.settings import Settings
-from hmilkit.training.splitting import Splitter, held_out
+from hmilkit.training.splitting import Split, held_out
 from hmilkit.training.targets import Targets
 from hmilkit.training.validation import Validation
 from hmilkit.training.window import Window
@@ -33,7 +34,7 @@ class Problem:
     extractor: Extractor
     targets: Targets
     feed: Feed
-    splitter: Splitter
+    split: Split
     seed: int
     own_validation: Window | None = None
     aggregations: Mapping[str, AggregationSpec] | None = None
@@ -44,7 +45,10 @@ class Problem:
 
     def start(self, settings: Settings, report: Report) -> Run:
         """A run that has not trained yet."""
-        torch.manual_seed(self.seed)
+        with seeded(self.seed):
+            return self._start(settings, report)
+
+    def _start(self, settings: Settings, report: Report) -> Run:
         sample, task, sharp = self.feed.sample, self.targets.task, settings.members // 2
         shape = settings.width, settings.members, settings.aggregation, self.aggregations, self.layers
         network = Network(
@@ -59,7 +63,9 @@ class Problem:
         learner.output_bias.data[:] = torch.from_numpy(np.tile(self.targets.prior, settings.members))
         if (held := self.own_validation) is None:
             # Each sharp member holds out the same documents as a gentle one, so that they can be compared.
-            folds = self.splitter.bounds(self.feed.keys, self.feed.documents, settings.members - sharp)
+            folds = self.split.bounds(
+                self.feed.keys, self.feed.documents, self.feed.is_varied, settings.members - sharp
+            )
             bounds = np.concatenate([folds, folds[:sharp]])
             held = self.feed.with_held_out(bounds)
             judges = held_out(held.keys, bounds)
@@ -89,8 +95,8 @@ class Problem:
 
     def _shared_features(self, network: Network) -> np.ndarray:
         if self.shared_features is None:
-            counts = np.zeros(len(network.table), np.int64)
+            shared = SharedFeatures(len(network.table), count_copies=self.feed.recurs)
             for window in self.feed:
-                counts += document_frequencies(window.batch, network.prepare(window.batch), len(counts))
-            self.shared_features = counts > 1
+                shared.add(window.batch, window.fingerprints, network.prepare(window.batch))
+            self.shared_features = shared.mask
         return self.shared_features

@@ -3,19 +3,19 @@
 from dataclasses import asdict
 from typing import Any
 
-import torch
-
 from hmilkit.files import FilePath, atomic_write, opening
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.model.archive import archived, read_archive
 from hmilkit.nn.network import Network
 from hmilkit.nn.reflect import architecture_from_json, architecture_to_json
+from hmilkit.nn.seeding import seeded
 from hmilkit.runtime.scorer import Description
 from hmilkit.training.learner import Learner
 from hmilkit.training.targets import Scaling
 
 FORMAT = "hmilkit-model"
 VERSION = 2
+_NO_USERS_SEED = 2**40
 _ROW_OF = "network.row_of"
 
 
@@ -37,7 +37,7 @@ def write_model(path: FilePath, learner: Learner, description: Description, reco
 
 def read_model(path: FilePath) -> tuple[Learner, Description, dict[str, Any]]:
     """The parts of a model, on the CPU."""
-    with opening(path, FORMAT), torch.random.fork_rng([]):
+    with opening(path, FORMAT), seeded(_NO_USERS_SEED):
         manifest, tensors = read_archive(path, FORMAT, VERSION)
         description = Description.from_json(manifest)
         extractor = Extractor.from_json(manifest["extractor"])

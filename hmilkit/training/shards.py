@@ -20,7 +20,7 @@ class Shard:
     labels: list[Label]
     weights: np.ndarray
     keys: np.ndarray
-    """Each document's key for the validation split, before the seed moves it."""
+    """Each document's origins, from which `SplitKeys` makes its key."""
 
     def nbytes(self) -> int:
         """The memory that the shard takes, roughly."""

@@ -1,7 +1,7 @@
 """Documents that are in memory together, ready for the network."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -16,10 +16,11 @@ from hmilkit.extraction.layout import Layout
 from hmilkit.runtime.sizes import bounded, document_sizes
 from hmilkit.training.packing import Packed, Packer, mapped
 from hmilkit.training.shards import Shard
-from hmilkit.training.splitting import Splitter
+from hmilkit.training.split_keys import FINGERPRINT, SplitKeys
+from hmilkit.training.splitting import Split
 from hmilkit.training.targets import Targets
 
-_BESIDE = ("targets", "weights", "keys")
+_BESIDE = ("targets", "weights", "keys", "fingerprints")
 
 
 @dataclass
@@ -31,14 +32,24 @@ class Window:
     weights: np.ndarray
     keys: np.ndarray
     """Each document's key for the validation split."""
+    fingerprints: np.ndarray
 
     @classmethod
-    def of(cls, shards: Sequence[Shard], layout: Layout, targets: Targets, splitter: Splitter) -> "Window":
+    def of(
+        cls,
+        shards: Sequence[Shard],
+        layout: Layout,
+        targets: Targets,
+        split: Split,
+        split_keys: SplitKeys | None,
+    ) -> "Window":
         """The documents of `shards`."""
         batch = from_columns(layout, [shard.column for shard in shards])
         labels = list(chain.from_iterable(shard.labels for shard in shards))
         encoded = targets.encode(labels, np.concatenate([shard.weights for shard in shards]))
-        return cls(batch[:], *encoded, splitter.seeded(np.concatenate([shard.keys for shard in shards])))
+        origins = np.concatenate([shard.keys for shard in shards])
+        keys = split.seeded(split_keys.keys(origins)) if split_keys else np.zeros(len(origins))
+        return cls(batch[:], *encoded, keys, origins[:, FINGERPRINT].copy())
 
     @classmethod
     def join(cls, windows: Sequence["Window"]) -> "Window":
@@ -50,11 +61,11 @@ class Window:
         return len(self.keys)
 
     def __getitem__(self, rows: np.ndarray) -> "Window":
-        return Window(self.batch[rows], self.targets[rows], self.weights[rows], self.keys[rows])
+        return Window(self.batch[rows], *(getattr(self, name)[rows] for name in _BESIDE))
 
     def detached(self) -> "Window":
         """A copy that does not keep the rest of the batch in memory."""
-        return Window(Batch(self.batch.layout, self.batch.arrays), self.targets, self.weights, self.keys)
+        return replace(self, batch=Batch(self.batch.layout, self.batch.arrays))
 
     def bounded(self, parts: Iterable[np.ndarray]) -> list[np.ndarray]:
         """Sets of rows, with those that are too large for one batch split."""

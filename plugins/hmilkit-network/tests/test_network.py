@@ -42,7 +42,7 @@ def suggested(documents):
 
 def leaves_for(make, name="value"):
     rng = Random(0)
-    extractor = suggested([{name: make(rng)} for _ in range(60)])
+    extractor = suggested([{name: make(rng), "number": number} for number in range(60)])
     return {leaf.name for leaf in extractor[name].leaves}
 
 
