@@ -15,7 +15,7 @@ from hmilkit.training.targets import Scaling
 
 FORMAT = "hmilkit-model"
 VERSION = 2
-_NO_USERS_SEED = 2**40
+_NO_USERS_SEED = 2**32 - 1
 _ROW_OF = "network.row_of"
 
 
