@@ -7,7 +7,9 @@ from hmilkit.errors import MissingExtraError as MissingExtraError
 from hmilkit.errors import ModelFileError as ModelFileError
 from hmilkit.errors import PathError as PathError
 from hmilkit.errors import PluginError as PluginError
+from hmilkit.errors import ProviderError as ProviderError
 from hmilkit.errors import ReadError as ReadError
+from hmilkit.errors import UnreadWarning as UnreadWarning
 from hmilkit.export.onnx_file import export_onnx as export_onnx
 from hmilkit.extraction.batch import Batch as Batch
 from hmilkit.formats.contract import BadRecord as BadRecord

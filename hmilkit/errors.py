@@ -35,8 +35,16 @@ class PluginError(HmilkitError):
     """A component is unknown, absent or breaks its contract."""
 
 
+class ProviderError(HmilkitError):
+    """An execution provider of onnxruntime is installed, but does not start."""
+
+
 class MissingExtraError(HmilkitError, ImportError):
     """An optional dependency is not installed."""
+
+
+class UnreadWarning(UserWarning):
+    """Under `on_error="skip"`, damage hid the rest of a file, and with it an unknown number of records."""
 
 
 def require_extra(extra: str, *modules: str) -> None:

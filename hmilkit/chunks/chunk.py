@@ -18,6 +18,10 @@ def in_source(bad: BadRecord, label: str) -> BadRecord:
     return BadRecord(f"{label}, {bad.where}", bad.cause, bad.past_limit)
 
 
+def _message(bad: BadRecord) -> str:
+    return printable(f"{bad.where}: {bad.cause}")
+
+
 class Chunk:
     """About 1 MB of records, as unparsed JSON `lines`, an Arrow `table` or documents. It can be pickled.
 
@@ -44,21 +48,27 @@ class Chunk:
     def of_lines(cls, lines: bytes, first_line: int, label: str, file: str | None) -> Self:
         """Unparsed JSON values from the source that messages call `label`."""
         chunk = cls()
-        chunk.lines, chunk._first_line, chunk._label, chunk.file = lines, first_line, label, file
+        chunk.lines = lines
+        chunk.file = file
+        chunk._first_line = first_line
+        chunk._label = label
         return chunk
 
     @classmethod
     def of_table(cls, table: "pa.RecordBatch", file: str | None) -> Self:
         """Rows, each of which is a document."""
         chunk = cls()
-        chunk.table, chunk.file = table, file
+        chunk.table = table
+        chunk.file = file
         return chunk
 
     @classmethod
     def of_records(cls, records: list[Any], files: list[str | None] | None, all_good: bool) -> Self:
         """Documents and, unless `all_good`, `BadRecord`s that already name their source."""
         chunk = cls()
-        chunk._records, chunk._files, chunk._all_good = records, files, all_good
+        chunk._records = records
+        chunk._files = files
+        chunk._all_good = all_good
         return chunk
 
     @property
@@ -72,6 +82,12 @@ class Chunk:
     def errors(self) -> list[tuple[int, str]]:
         """Each skipped record's position among all records, and its message. Empty before `documents`."""
         return self._errors or []
+
+    @property
+    def unread(self) -> list[str]:
+        """A message for each file whose rest could not be read. Nothing is parsed to tell."""
+        bad = [] if self._all_good else [record for record in self._records if type(record) is BadRecord]
+        return [_message(record) for record in bad if record.ends_file]
 
     @property
     def files(self) -> list[str | None]:
@@ -95,7 +111,7 @@ class Chunk:
         self._errors = []
         for position, record in enumerate(records):
             if type(record) is BadRecord:
-                message = printable(f"{record.where}: {record.cause}")
+                message = _message(record)
                 if self.skipped is None:
                     raise (LimitError if record.past_limit else ReadError)(message.removesuffix(REST_UNREAD))
                 self.skipped.add(message)

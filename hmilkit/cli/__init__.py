@@ -3,12 +3,19 @@
 import logging
 import os
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import typer
 
 from hmilkit.cli import demo, embed, evaluate, explain, export, plugins, predict, schema, train
 from hmilkit.display import printable
-from hmilkit.errors import HmilkitError
+from hmilkit.errors import HmilkitError, UnreadWarning
+from hmilkit.files import writing_to
+
+_INCOMPLETE = 3
 
 app = typer.Typer(
     help="Learn from raw nested documents, and ship the model as one ONNX file.",
@@ -42,11 +49,13 @@ def _as_text(message: str) -> str:
 
 def main() -> None:
     """Run a command. A user's mistake gets a short message on standard error, and exit status 1."""
-    handler, log = logging.StreamHandler(), logging.getLogger("hmilkit")
+    handler = logging.StreamHandler()
     handler.setFormatter(_Printable("note: %(message)s"))
+    log = logging.getLogger("hmilkit")
     log.addHandler(handler)
     try:
-        app(prog_name="hmilkit")
+        with _failing_if_unread(), writing_to(sys.stdout, "standard output"):
+            app(prog_name="hmilkit")
     except BrokenPipeError:  # as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (HmilkitError, OSError) as error:
@@ -54,3 +63,26 @@ def main() -> None:
         sys.exit(1)
     finally:
         log.removeHandler(handler)
+
+
+@contextmanager
+def _failing_if_unread() -> Iterator[None]:
+    """A command delivers all that it could read, and then fails if that was not everything."""
+    unread: list[str] = []
+    show = warnings.showwarning
+
+    def note(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if category is UnreadWarning:
+            unread.append(str(message))
+        else:
+            show(message, category, *place, **more)
+
+    with warnings.catch_warnings(action="always", category=UnreadWarning):
+        warnings.showwarning = note
+        try:
+            yield
+        except SystemExit as stop:
+            if stop.code or not unread:
+                raise
+            print("error: the results are incomplete", *dict.fromkeys(unread), sep="\n  ", file=sys.stderr)
+            sys.exit(_INCOMPLETE)

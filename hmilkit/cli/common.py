@@ -1,21 +1,17 @@
 """Arguments, options and steps that several commands share."""
 
-import glob
 import json
-import os
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import hmilkit
-from hmilkit.errors import HmilkitError
-from hmilkit.files import check_writable
 
 if TYPE_CHECKING:
     from hmilkit.runtime.scorer import Scorer
+    from hmilkit.sources.reader import Documents
 
 Data = Annotated[
     list[str], Argument(help="Files, folders, globs or URLs; - is standard input.", metavar="DATA...")
@@ -35,7 +31,7 @@ OnError = Annotated[str | None, Option(help="What a bad record does. [default: f
 Target = Annotated[
     str | None, Option(help="The path of the labels, or their column in --labels.", metavar="PATH")
 ]
-Labels = Annotated[str | None, Option(help="A CSV table of labels, joined by --on.", metavar="FILE")]
+Labels = Annotated[Path | None, Option(help="A CSV table of labels, joined by --on.", metavar="FILE")]
 On = Annotated[str | None, Option(help="The path whose value is the table's key, or $file.", metavar="PATH")]
 
 
@@ -56,27 +52,11 @@ def open_model(path: Path, device: str | None = None) -> "Scorer":
     return hmilkit.load(path, device=device)
 
 
-def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> None:
-    """Refuse, before any work, an output that cannot be written or that would replace an input."""
-    if output is None:
-        return
-    check_writable(output)
-    if output.is_file() and any(_would_read(str(given), output) for given in inputs if given):
-        raise HmilkitError(f"cannot write {output}: it is one of the inputs")
+def documents_for(model: "Scorer", data: list[str], options: dict[str, Any]) -> "Documents":
+    """`data` with the reading options that the model remembers. Here a name is the user's own."""
+    from hmilkit.sources.reader import read_once
 
-
-def _would_read(source: str, file: Path) -> bool:
-    """Whether a path, glob or folder gives `file`."""
-    from hmilkit.plugin.registry import default_registry
-    from hmilkit.sources.places import suffix_of
-
-    formats = default_registry().components("format").values()
-    is_data = any(suffix_of(file.name) in each.suffixes for each in formats)
-    source, file = os.path.expanduser(source), file.resolve()
-    matches = [source] if os.path.exists(source) else glob.iglob(source, recursive=True)
-    return any(
-        match == file or (is_data and match in file.parents) for match in (Path(m).resolve() for m in matches)
-    )
+    return read_once(data, remembered=model.description.reading, **options)
 
 
 def print_json(content: dict[str, Any]) -> None:

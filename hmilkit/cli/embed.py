@@ -1,11 +1,13 @@
 """`hmilkit embed`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from hmilkit.cli import common, engines
+from hmilkit.files import RESULTS, check_input, writing
 
 
 def embed(
@@ -35,9 +37,13 @@ def embed(
     scorer = common.open_model(model, device)
     embedder = Embedder(scorer, path)
     files = embedder.outputs(output)
-    for file in files:
-        common.check_output(file, [model, *data])
-    documents = scorer.read(data, **common.reading(format, records, descriptor, message, on_error))
+    with ExitStack() as stack:
+        for file in files:
+            stack.enter_context(writing(file, RESULTS))
+        check_input(model)
+        documents = common.documents_for(
+            scorer, data, common.reading(format, records, descriptor, message, on_error)
+        )
     rows = embedder.write(documents, output, keep or (), jobs=jobs, engine=engine, address=address)
     common.report_drift(scorer)
     print(f"saved {' and '.join(map(str, files))}: {rows:,} vectors of {embedder.width} numbers")

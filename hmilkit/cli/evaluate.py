@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from hmilkit.cli import common
+from hmilkit.files import REPORT, writing
 
 
 def evaluate(
@@ -26,10 +27,12 @@ def evaluate(
     on_error: common.OnError = None,
 ) -> None:
     """Score a model on labelled documents."""
-    common.check_output(html, [model, labels, *data])
-    scorer = common.open_model(model, device)
-    reading = common.reading(format, records, descriptor, message, on_error)
-    outcomes = scorer.outcomes(data, target=target, labels=labels, on=on, **reading)
+    with writing(html, REPORT):
+        scorer = common.open_model(model, device)
+        documents = common.documents_for(
+            scorer, data, common.reading(format, records, descriptor, message, on_error)
+        )
+        outcomes = scorer.outcomes(documents, target=target, labels=labels, on=on)
     common.report_drift(scorer)
     if html:
         from hmilkit.report import evaluation_html, save_page

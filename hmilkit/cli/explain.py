@@ -41,7 +41,9 @@ def explain(
     from hmilkit.explain import explanations, shuffling
 
     scorer = common.open_model(model, device)
-    documents = scorer.read(data, **common.reading(format, records, descriptor, message, on_error))
+    documents = common.documents_for(
+        scorer, data, common.reading(format, records, descriptor, message, on_error)
+    )
     if importance:
         ranked = shuffling.importance(scorer, documents, sample=limit or shuffling.SAMPLE)
         common.print_json(ranked.to_json()) if as_json else print(ranked)
@@ -56,7 +58,9 @@ def explain(
 def _print_text(found: _Numbered) -> int:
     count = 0
     for count, (number, explanation) in enumerate(found, 1):
-        print("\n" * (count > 1) + f"Document {number}\n{explanation}", flush=True)
+        if count > 1:
+            print()
+        print(f"Document {number}\n{explanation}", flush=True)
     return count
 
 
@@ -64,10 +68,12 @@ def _print_json(found: _Numbered) -> int:
     """One object, written as the explanations come."""
     from hmilkit.runtime.writers import json_lines
 
-    count, stream = 0, sys.stdout.buffer
+    count = 0
+    stream = sys.stdout.buffer
     for count, (number, explanation) in enumerate(found, 1):
         stream.write(b'{"explanations": [\n' if count == 1 else b",\n")
         stream.write(json_lines([{"index": number} | explanation.to_json()]).rstrip())
         stream.flush()
-    stream.write(b"\n]}\n" * bool(count))
+    if count:
+        stream.write(b"\n]}\n")
     return count

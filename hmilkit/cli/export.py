@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import hmilkit
-from hmilkit.cli import common
+from hmilkit.files import ONNX, writing
 
 
 def export(
@@ -15,6 +15,6 @@ def export(
     embedding: Annotated[bool, Option("--embedding", help="Also output each document's vector.")] = False,
 ) -> None:
     """Write a model as one ONNX file, after checking that it agrees with torch."""
-    common.check_output(output, [model])
-    hmilkit.load(model, device="cpu").export_onnx(output, embedding=embedding)
+    with writing(output, ONNX):
+        hmilkit.load(model, device="cpu").export_onnx(output, embedding=embedding)
     print(f"saved {output}: {output.stat().st_size / 1e6:.1f} MB")

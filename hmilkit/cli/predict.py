@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from hmilkit.cli import common, engines
+from hmilkit.files import RESULTS, writing
 
 
 def predict(
@@ -31,9 +32,11 @@ def predict(
     from hmilkit.runtime.results import results_of
     from hmilkit.runtime.writers import write_results
 
-    common.check_output(output, [model, *data])
-    scorer = common.open_model(model, device)
-    documents = scorer.read(data, **common.reading(format, records, descriptor, message, on_error))
+    reading = common.reading(format, records, descriptor, message, on_error)
+    output = None if str(output) == "-" else output
+    with writing(output, RESULTS):
+        scorer = common.open_model(model, device)
+        documents = common.documents_for(scorer, data, reading)
     results = results_of(scorer, documents, keep or [], jobs=jobs, engine=engine, address=address)
     write_results(results, scorer.description.task, output)
     common.report_drift(scorer)

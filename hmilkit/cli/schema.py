@@ -8,6 +8,7 @@ from typer import Option
 import hmilkit
 from hmilkit.cli import common, engines
 from hmilkit.errors import ReadError
+from hmilkit.files import REPORT, writing
 
 
 def schema(
@@ -28,8 +29,8 @@ def schema(
     """Show what the documents hold at each path, and the leaves that would encode it."""
     from hmilkit.sources.reader import read_once
 
-    common.check_output(html, data)
-    documents = read_once(data, **common.reading(format, records, descriptor, message, on_error))
+    with writing(html, REPORT):
+        documents = read_once(data, **common.reading(format, records, descriptor, message, on_error))
     inferred = hmilkit.infer_schema(documents, jobs=jobs, engine=engine, address=address)
     if not inferred.documents:
         raise ReadError(f"there are no documents in {documents.describe()}")

@@ -86,7 +86,6 @@ def train(
     output = Path(options["output"])
     if output.suffix.lower() == ".onnx":
         raise HmilkitError(f"train writes a .hmil file; make {output} from it with `hmilkit export`")
-    common.check_output(output, [*data, *(validation or ()), labels, config])
     model = hmilkit.fit(data, **options)
     if model.record.get("interrupted"):
         raise Exit(_INTERRUPTED)

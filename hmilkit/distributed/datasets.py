@@ -19,7 +19,8 @@ class DatasetDocuments(Documents):
 
     def __init__(self, dataset: Any, plan: Plan) -> None:
         super().__init__(self._fetched, plan, _LABEL)
-        self.dataset, self.plan = dataset, plan
+        self.dataset = dataset
+        self.plan = plan
         dataset.context.execution_options.preserve_order = True
 
     def _fetched(self) -> Iterator[Chunk]:
@@ -27,10 +28,10 @@ class DatasetDocuments(Documents):
             yield from chunks_of_block(block, self.plan)
 
 
-def open_source(source: Any, **reading: Any) -> Documents:
+def open_source(source: Any, str_is_place: bool = True, /, **reading: Any) -> Documents:
     """`read_once`, which also takes a Ray dataset."""
     if not isinstance(source, getattr(sys.modules.get("ray.data"), "Dataset", ())):
-        return read_once(source, **reading)
+        return read_once(source, str_is_place, **reading)
     remembered = reading.pop("remembered", None) or ReadOptions()
     given = {name: value for name, value in reading.items() if value is not None}
     return DatasetDocuments(source, Plan(ReadOptions(**given), remembered))

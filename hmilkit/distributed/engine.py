@@ -66,12 +66,13 @@ class Engine:
         return map(work, documents.chunks()) if self.is_here else self._spread(work, documents)
 
     def _spread(self, work: Callable[[Chunk], T], documents: Documents) -> Iterator[T]:
-        source_tally, tally, counted = [Skipped()], Skipped(), partial(_with_errors, work)
+        tally = Skipped()
+        counted = partial(_with_errors, work)
 
         def chunks() -> Iterator[Chunk]:
             for chunk in documents.chunks():
                 if chunk.skipped is not None:  # reading runs ahead, so bad records are counted by result
-                    source_tally[0], chunk.skipped = chunk.skipped, Skipped()
+                    chunk.skipped = Skipped()
                 yield chunk
 
         if self.ray and isinstance(documents, DatasetDocuments):
@@ -85,8 +86,10 @@ class Engine:
                 tally.add(message)
             yield result
         if tally:
-            source_tally[0].count, source_tally[0].messages = tally.count, tally.messages
-            log.warning("%s", tally)
+            skipped = documents.skipped
+            skipped.count = tally.count
+            skipped.messages = tally.messages
+            log.warning("%s", skipped)
 
 
 HERE = Engine()

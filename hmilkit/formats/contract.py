@@ -53,6 +53,11 @@ class BadRecord:
     cause: str
     past_limit: bool = False
 
+    @property
+    def ends_file(self) -> bool:
+        """Whether it stands for all the rest of its file, which is unread."""
+        return self.cause.endswith(REST_UNREAD)
+
     @classmethod
     def too_deep(cls, where: str) -> Self:
         """A record nested beyond the limit."""
@@ -105,5 +110,5 @@ class Format(Component, ABC):
         """Yield, in order, plain documents, `BadRecord`s, `Notice`s, `pyarrow.RecordBatch`es or `JsonLines`.
 
         Raise an `HmilkitError` for what skipping cannot mend, such as a wrong option. Any other
-        exception counts as one bad record that ends the file.
+        exception ends the file, and the host reports its rest as unread.
         """

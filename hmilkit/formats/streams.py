@@ -6,14 +6,23 @@ import gzip
 import io
 import json
 import lzma
+import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO, cast
 
 BLOCK_BYTES = 1 << 20
 HEAD_BYTES = 512
 
 COMPRESSION_SUFFIXES = (".gz", ".gzip", ".bz2", ".zst", ".zstd", ".xz")
+
+
+def suffix_of(name: str | None) -> str:
+    """The suffix that tells a file's format: ".json" for "a.JSON.gz"."""
+    stem, suffix = os.path.splitext((name or "").lower())
+    return os.path.splitext(stem)[1] if suffix in COMPRESSION_SUFFIXES else suffix
 
 
 def _open_zstd(stream: BinaryIO) -> Any:
@@ -34,6 +43,7 @@ class _Joined(io.RawIOBase):
 
     def __init__(self, head: bytes, rest: Any) -> None:
         self._head = head
+        self._rest = rest
         self._read = getattr(rest, "read1", rest.read)
 
     def readable(self) -> bool:
@@ -41,16 +51,26 @@ class _Joined(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         size = len(buffer)
-        data, self._head = self._head[:size] or self._read(size), self._head[size:]
+        data = self._head[:size] or self._read(size)
+        self._head = self._head[size:]
+        if not data and self._promised():
+            raise OSError(f"the reply ended {self._promised():,} bytes early")
         buffer[: len(data)] = data
         return len(data)
+
+    def _promised(self) -> int | None:
+        """What an HTTP reply still owes. When it is cut short, it ends without an error."""
+        is_reply = isinstance(self._rest, getattr(sys.modules.get("http.client"), "HTTPResponse", ()))
+        return self._rest.length if is_reply else None
 
 
 class _View(io.RawIOBase):
     """A seekable stream from `start` on, with a position of its own."""
 
     def __init__(self, stream: BinaryIO, start: int) -> None:
-        self._stream, self._start, self._position = stream, start, 0
+        self._stream = stream
+        self._start = start
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -65,11 +85,49 @@ class _View(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        self._stream.seek(self._start + self._position)
+        if self._stream.tell() != self._start + self._position:
+            self._stream.seek(self._start + self._position)
         data = self._stream.read(len(buffer))
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
+
+
+class Watched(io.BufferedIOBase):
+    """Remembers an error in getting a stream's bytes, which whoever parses them may take for damage."""
+
+    failure: Exception | None = None
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    def _attempt(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return method(*arguments)
+        except Exception as error:  # each file system has errors of its own
+            self.failure = self.failure or error
+            raise
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._stream.seekable()
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._stream.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self._attempt(self._stream.read, -1 if size is None else size)
+
+    def read1(self, size: int = -1) -> bytes:
+        return self._attempt(getattr(self._stream, "read1", self._stream.read), size)
+
+    def readline(self, size: int | None = -1) -> bytes:
+        return self._attempt(self._stream.readline) if size in (None, -1) else super().readline(size)
 
 
 def borrowed(stream: BinaryIO, start: int | None) -> BinaryIO:
@@ -80,10 +138,11 @@ def borrowed(stream: BinaryIO, start: int | None) -> BinaryIO:
 def look_ahead(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
     """The first bytes of `stream`, and a stream that still starts with them."""
     head = stream.read(HEAD_BYTES)
-    if not stream.seekable():
-        return head, io.BufferedReader(_Joined(head, stream))
-    stream.seek(0)
-    return head, stream
+    with suppress(ValueError):  # fsspec calls a streamed reply seekable
+        if stream.seekable():
+            stream.seek(0)
+            return head, stream
+    return head, io.BufferedReader(_Joined(head, stream))
 
 
 def decompressed(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
@@ -110,7 +169,9 @@ def read_blocks(stream: BinaryIO) -> Iterator[bytes]:
             pieces.append(piece)
             size += len(piece)
             if size == BLOCK_BYTES:
-                block, pieces, size = b"".join(pieces), [], 0
+                block = b"".join(pieces)
+                pieces.clear()
+                size = 0
                 yield block
     except Exception:
         if pieces:

@@ -9,24 +9,30 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from hmilkit.errors import HmilkitError
+from hmilkit.distributed.datasets import open_source
+from hmilkit.errors import HmilkitError, ProviderError
 from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.batcher import Batcher
 from hmilkit.extraction.layout import Layout
-from hmilkit.files import FilePath, checked, opening
+from hmilkit.files import ONNX, FilePath, checked, opening
+from hmilkit.labels.metrics import Outcomes
 from hmilkit.runtime.checksum import verify_checksum
 from hmilkit.runtime.opened_graph import opened
 from hmilkit.runtime.pieces import Opened, is_huge, run_in_pieces
 from hmilkit.runtime.scorer import Description, Scorer
+from hmilkit.sources.reader import Documents, str_as_place
 
 MANIFEST_KEY = "hmilkit"
-FORMAT = "hmilkit-onnx"
+FORMAT = ONNX
 VERSION = 1
 EMBEDDING = "embedding"
+_CPU = "CPUExecutionProvider"
 
 
 class Predictor(Scorer):
     """Serves a file that `export_onnx` wrote. One predictor can be shared between threads.
+
+    Its methods never open a `str`, which may come from a request: name files with a `Path` or `hk.read`.
 
     Args:
         path: The ONNX file.
@@ -40,7 +46,7 @@ class Predictor(Scorer):
         path: FilePath,
         *,
         threads: int | None = None,
-        providers: Sequence[Any] = ("CPUExecutionProvider",),
+        providers: Sequence[Any] = (_CPU,),
         options: onnxruntime.SessionOptions | None = None,
     ) -> None:
         _check_settings(threads, providers)
@@ -53,7 +59,9 @@ class Predictor(Scorer):
             self._open(content, providers, options)
 
     def _open(self, content: bytes, providers: Sequence[Any], options: onnxruntime.SessionOptions) -> None:
-        self._content, self._providers, self._options = content, list(providers), options
+        self._content = content
+        self._providers = list(providers)
+        self._options = options
         self.session = self._session_of(content)
         metadata = self.session.get_modelmeta().custom_metadata_map
         if MANIFEST_KEY not in metadata:
@@ -64,7 +72,22 @@ class Predictor(Scorer):
         self._output = self.description.task.output_name
 
     def _session_of(self, content: bytes) -> onnxruntime.InferenceSession:
-        return onnxruntime.InferenceSession(content, self._options, self._providers, enable_fallback=False)
+        wanted = _names_of(self._providers)
+        try:
+            session = onnxruntime.InferenceSession(
+                content, self._options, self._providers, enable_fallback=False
+            )
+        except Exception as error:
+            if set(wanted) <= {_CPU}:
+                raise
+            onnxruntime.InferenceSession(content, default_options(), [_CPU])  # raises if the file is at fault
+            raise ProviderError(f"onnxruntime could not start {', '.join(wanted)}: {error}") from error
+        if failed := [name for name in wanted if name not in session.get_providers()]:
+            raise ProviderError(
+                f"onnxruntime could not start {', '.join(failed)}: check its drivers and libraries, "
+                "or leave it out of providers"
+            )
+        return session
 
     @cached_property
     def _opened(self) -> Opened:
@@ -88,6 +111,14 @@ class Predictor(Scorer):
     def run(self, batch: Batch) -> np.ndarray:
         return self._run(batch, self._output)
 
+    def read(self, source: Any, **reading: Any) -> Documents:
+        return open_source(source, False, remembered=self.description.reading, **reading)
+
+    def outcomes(self, source: Any, *, labels: Any = None, **options: Any) -> Outcomes:
+        if isinstance(labels, str):
+            raise str_as_place("a table of labels", "pass a pathlib.Path")
+        return super().outcomes(source, labels=labels, **options)
+
     def embed(self, source: Any, **reading: Any) -> np.ndarray:
         """`[documents, width]` vectors, if the model was exported with `embedding=True`."""
         return self._collect(self.embed_batch, source, reading)
@@ -110,10 +141,14 @@ def default_options() -> onnxruntime.SessionOptions:
     return options
 
 
+def _names_of(providers: Sequence[Any]) -> list[str]:
+    return [each if isinstance(each, str) else each[0] for each in providers]
+
+
 def _check_settings(threads: int | None, providers: Sequence[Any]) -> None:
     if threads is not None and not (isinstance(threads, int) and threads >= 1):
         raise HmilkitError(f"threads must be a whole number from 1, not {threads!r}")
     available = onnxruntime.get_available_providers()
-    for name in (each if isinstance(each, str) else each[0] for each in providers):
+    for name in _names_of(providers):
         if name not in available:
             raise HmilkitError(f"this onnxruntime has no provider {name!r}; it has {', '.join(available)}")

@@ -24,7 +24,7 @@ _encoder = msgspec.json.Encoder()
 
 def write_results(results: Iterable[Results], task: Task, output: Path | None) -> None:
     """To standard output, or atomically to a file in the format of its suffix."""
-    if output is None or str(output) == "-":
+    if output is None:
         _write_lines(results, task, sys.stdout.buffer)
         return
     with atomic_write(output) as scratch:

@@ -5,17 +5,20 @@ import io
 import os
 import re
 import sys
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, BinaryIO
 
-from hmilkit.chunks.skipped import log
 from hmilkit.display import closest, printable
 from hmilkit.errors import ReadError
-from hmilkit.formats.streams import COMPRESSION_SUFFIXES, borrowed
+from hmilkit.files import Identity, identity_of, identity_of_stream
+from hmilkit.formats.streams import borrowed
+from hmilkit.sources import side_files
+from hmilkit.sources.partitions import partition_of
 
 _URL = re.compile(r"[\w+.-]+(://|::)")
+_WEB = re.compile(r"https?://", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,10 @@ class Source:
     one_shot: bool = False
     path: str | None = None
     """Its path, if it is a regular local file that was given by name."""
-
-
-def suffix_of(name: str | None) -> str:
-    """The suffix that tells a file's format: ".json" for "a.JSON.gz"."""
-    stem, suffix = os.path.splitext((name or "").lower())
-    return os.path.splitext(stem)[1] if suffix in COMPRESSION_SUFFIXES else suffix
+    identity: Identity | None = None
+    """That of the local file that holds it, however that was reached."""
+    partition: dict[str, str] = field(default_factory=dict)
+    """The keys and texts in the names of its folders."""
 
 
 def from_bytes(data: bytes | bytearray | memoryview, label: str = "<bytes>") -> Source:
@@ -54,7 +55,8 @@ def from_stream(stream: Any) -> Source:
     name = getattr(stream, "name", None)
     label = name if isinstance(name, str) and name else "<stream>"
     file = None if label.startswith("<") else os.path.basename(label)
-    return Source(label, file, partial(borrowed, stream, start), one_shot=start is None)
+    reopen = partial(borrowed, stream, start)
+    return Source(label, file, reopen, one_shot=start is None, identity=identity_of_stream(stream))
 
 
 def from_name(name: str, suffixes: Collection[str]) -> list[Source]:
@@ -68,48 +70,59 @@ def from_name(name: str, suffixes: Collection[str]) -> list[Source]:
         return [_local(path, os.path.basename(path))]
     root = path if os.path.isdir(path) else _fixed_part(path)
     found = [path] if os.path.isdir(path) else glob.glob(path, recursive=True)
-    files = {file for match in found for file in _expand(match, suffixes)}
+    files = {
+        file
+        for match in found
+        if not side_files.is_bookkeeping(match[len(root) :])
+        for file in _expand(match, suffixes)
+    }
     if not files:
         raise _nothing_at(name, path)
-    return [_local(file, os.path.relpath(file, root or ".")) for file in sorted(files)]
+    listed = sorted(files) if os.path.isdir(path) else side_files.without_manifests(sorted(files), root)
+    side_files.refuse_logged_tables(listed, root, _glob_in)
+    return [_local(file, os.path.relpath(file, root or ".")) for file in listed]
+
+
+def failure_of(error: Exception, name: str) -> str:
+    """The cause of a failure to open or read `name`, with no URL in it, since one may hold a secret."""
+    cause = getattr(error, "strerror", None) or str(error).replace(name, "").strip() or type(error).__name__
+    return printable(re.sub(r"\w+://\S+", "<URL>", cause))[:300]
 
 
 def _local(path: str, file: str) -> Source:
-    one_shot = os.path.exists(path) and not os.path.isfile(path)
-    return Source(path, file, partial(open, path, "rb"), one_shot, None if one_shot else path)  # type: ignore[arg-type]
+    identity = identity_of(path)
+    one_shot = identity is None and os.path.exists(path)
+    reopen: Any = partial(open, path, "rb")
+    return Source(
+        path, file, reopen, one_shot, None if one_shot else path, identity, partition_of(path, file)
+    )
 
 
 def _fixed_part(pattern: str) -> str:
     return os.path.dirname(re.split(r"[*?\[]", pattern)[0])
 
 
+def _glob_in(folder: str, pattern: str) -> list[str]:
+    return glob.glob(pattern, root_dir=folder or ".")
+
+
 def _expand(path: str, suffixes: Collection[str]) -> list[str]:
-    if not os.path.isdir(path):
-        return [path]
-    files = []
-    for folder, folders, names in os.walk(path, onerror=_refuse_folder, followlinks=True):
-        folders[:] = [name for name in folders if not _is_hidden(name)]
-        files += [os.path.join(folder, name) for name in names]
-    return _data_files(files, path, suffixes)
+    return side_files.data_files(list(_walk(path, ())), path, suffixes) if os.path.isdir(path) else [path]
 
 
-def _refuse_folder(error: OSError) -> None:
-    raise ReadError(printable(f"cannot list {error.filename}: {error.strerror}"))
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "_SUCCESS")
-
-
-def _data_files(files: list[str], folder: str, suffixes: Collection[str]) -> list[str]:
-    """Those with one of `suffixes` or, if there is none, all of them."""
-    files = [file for file in files if not any(map(_is_hidden, file[len(folder) :].split("/")))]
-    known = [file for file in files if suffix_of(file) in suffixes]
-    if known and len(known) < len(files):
-        others = sorted(set(files) - set(known))
-        names = ", ".join(map(os.path.basename, others[:5]))
-        log.warning(printable(f"{folder}: left out {len(others):,} file(s) with other suffixes: {names}"))
-    return known or files
+def _walk(folder: str, above: tuple[str, ...]) -> Iterator[str]:
+    """The files below `folder`. A link back to a folder `above` would repeat them."""
+    if (real := os.path.realpath(folder)) in above:
+        return
+    try:
+        entries = list(os.scandir(folder))
+    except OSError as error:
+        raise ReadError(printable(f"cannot list {folder}: {error.strerror}")) from None
+    for entry in entries:
+        if not entry.is_dir():
+            yield entry.path
+        elif not side_files.is_hidden(entry.name):
+            yield from _walk(entry.path, (*above, real))
 
 
 def _nothing_at(name: str, path: str) -> ReadError:
@@ -125,22 +138,65 @@ def _nothing_at(name: str, path: str) -> ReadError:
 
 
 def _from_url(url: str, suffixes: Collection[str]) -> list[Source]:
-    import fsspec
-
-    label = re.sub(r"(?<=://)[^/@]*@", "", url.split("?")[0])  # a password or signature stays out of messages
+    label = _without_secrets(url)
+    if _WEB.match(url) and "*" not in label:
+        return [_on_web(url, os.path.basename(label))]
     try:
-        system, path = fsspec.core.url_to_fs(url)
-        if "*" in path.split("?")[0]:
-            root, files = _fixed_part(path), [file for file in system.glob(path) if system.isfile(file)]
-        elif system.isfile(path):
-            return [Source(label, os.path.basename(label.split("::")[0]), partial(system.open, path, "rb"))]
-        else:
-            root, files = path, _data_files(system.find(path), path, suffixes)
+        sources = _through_fsspec(url, label, suffixes)
+    except ReadError:
+        raise
     except Exception as error:  # each file system has errors of its own
-        raise ReadError(printable(f"cannot open {label}: {error}".replace(url, label))) from None
-    if not files:
+        raise ReadError(f"cannot open {printable(label)}: {failure_of(error, url)}") from None
+    if not sources:
         raise ReadError(f"no file matches {printable(label)}")
-    return [
-        Source(system.unstrip_protocol(file), os.path.relpath(file, root), partial(system.open, file, "rb"))
-        for file in sorted(files)
-    ]
+    return sources
+
+
+def _without_secrets(url: str) -> str:
+    """A password or signature stays out of messages."""
+    return re.sub(r"(?<=://)[^/]*@", "", url.split("?")[0])
+
+
+def _on_web(url: str, file: str) -> Source:
+    from hmilkit.sources.web import open_url
+
+    label = _without_secrets(url)
+    return Source(label, file, partial(open_url, url), partition=partition_of(label, file))
+
+
+def _through_fsspec(url: str, label: str, suffixes: Collection[str]) -> list[Source]:
+    from fsspec.core import url_to_fs
+    from fsspec.implementations.local import LocalFileSystem
+
+    system, path = url_to_fs(url)
+    if isinstance(system, LocalFileSystem):
+        return from_name(path, suffixes)
+    is_glob = "*" in path.split("?")[0]
+    if not is_glob and system.isfile(path):
+        name = os.path.basename(label.split("::")[0])
+        return [_remote(system, path, name, label, url)]
+    if is_glob:
+        root = _fixed_part(path)
+        matches = (file for file in system.glob(path) if not side_files.is_bookkeeping(file[len(root) :]))
+        files = side_files.without_manifests(list(filter(system.isfile, matches)), root)
+    else:
+        root = path
+        files = side_files.data_files(system.find(path), path, suffixes)
+    named = {file: os.path.relpath(file, root or ".") for file in sorted(files)}
+    if _WEB.match(url):
+        return [_on_web(file, name) for file, name in named.items()]
+    side_files.refuse_logged_tables(files, root, lambda folder, log: system.glob(os.path.join(folder, log)))
+    return [_remote(system, file, name, system.unstrip_protocol(file), url) for file, name in named.items()]
+
+
+def _remote(system: Any, path: str, file: str, label: str, url: str) -> Source:
+    """A chain such as `zip://*.xml::scans.zip` or `simplecache::file://...` may end in a local file."""
+    from fsspec.core import split_protocol
+
+    identity = None
+    if "::" in url:
+        protocol, last = split_protocol(url.rpartition("::")[2])
+        if protocol in (None, "file", "local"):
+            identity = identity_of(os.path.expanduser(last)) or identity_of(path)
+    reopen = partial(system.open, path, "rb")
+    return Source(label, file, reopen, identity=identity, partition=partition_of(path, file))

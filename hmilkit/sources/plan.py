@@ -4,18 +4,20 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 from hmilkit.chunks.chunk import Chunk
 from hmilkit.chunks.chunker import Chunker, is_table
 from hmilkit.chunks.skipped import KEPT_MESSAGES, log
 from hmilkit.display import printable
 from hmilkit.errors import HmilkitError, LimitError, ReadError
+from hmilkit.files import Identity
 from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, JsonLines, Notice, ReadOptions
 from hmilkit.formats.json.text import count_lines
-from hmilkit.formats.streams import decompressed
+from hmilkit.formats.streams import Watched, decompressed, suffix_of
 from hmilkit.plugin.registry import default_registry
-from hmilkit.sources.places import Source, suffix_of
+from hmilkit.sources.partitions import typed, with_partition
+from hmilkit.sources.places import Source, failure_of
 from hmilkit.sources.records import pick_records
 
 
@@ -93,7 +95,8 @@ class Files:
     """Sources, each read by the adapter of its format."""
 
     def __init__(self, sources: list[Source], plan: Plan) -> None:
-        self._sources, self._plan = sources, plan
+        self.sources = sources
+        self._plan = plan
         self._suffixes = plan.suffixes()
         self._warnings: set[str] = set()
         self._seen = dict.fromkeys(filter(None, map(self._format_by_name, sources)))
@@ -105,14 +108,20 @@ class Files:
 
     def local_paths(self) -> list[str] | None:
         """The path of each source, if all have one."""
-        paths = [source.path for source in self._sources if source.path]
-        return paths if len(paths) == len(self._sources) else None
+        paths = [source.path for source in self.sources if source.path]
+        return paths if len(paths) == len(self.sources) else None
+
+    def identities(self) -> set[Identity | None]:
+        """Those of the local files that are read."""
+        return {source.identity for source in self.sources}
 
     def chunks(self) -> Iterator[Chunk]:
         """One pass."""
-        chunker = self._plan.chunker(several_files=len(self._sources) > 1)
-        for source in self._sources:
-            yield from chunker.add(self._items(source), source.label, source.file)
+        chunker = self._plan.chunker(several_files=len(self.sources) > 1)
+        partitions = typed([source.partition for source in self.sources])
+        for source, partition in zip(self.sources, partitions, strict=True):
+            items = with_partition(self._items(source), partition) if partition else self._items(source)
+            yield from chunker.add(items, source.label, source.file)
         yield from chunker.flush()
 
     def _format_by_name(self, source: Source) -> type[Format] | None:
@@ -131,34 +140,52 @@ class Files:
             log.warning("%s%s", message, "; no more such warnings are shown" if last else "")
 
     def _items(self, source: Source) -> Iterator[Any]:
+        """Bytes that fail to arrive are an error, whatever the adapter made of their absence."""
         try:
             raw = source.open()
         except Exception as error:  # each file system has errors of its own
-            cause = getattr(error, "strerror", None) or type(error).__name__
-            raise ReadError(printable(f"cannot open {source.label}: {cause}")) from None
+            raise _failed("open", source, error) from None
+        with raw:
+            watched = Watched(raw)
+            try:
+                for item in self._records(source, cast(BinaryIO, watched)):
+                    if watched.failure and type(item) is BadRecord:
+                        break
+                    yield item
+            except HmilkitError:
+                if not watched.failure:
+                    raise
+        if watched.failure:
+            raise _failed("read", source, watched.failure) from None
+
+    def _records(self, source: Source, raw: BinaryIO) -> Iterator[Any]:
         progress = _Progress(partial(self._warn, source))
         try:
-            with raw:
-                head, stream = decompressed(raw)
-                adapter = self._format_by_name(source) or self._plan.format_by_content(head)
-                self._seen[adapter] = None
-                options = self._options_for(adapter)
-                items = progress.follow(adapter().read(stream, options))
-                if options.records and adapter.records_syntax is None:
-                    meant_for_others = any(known.records_syntax for known in self._seen)
-                    items = pick_records(
-                        items, options.records, meant_for_others or not self._plan.options.records
-                    )
-                yield from items
+            head, stream = decompressed(raw)
+            adapter = self._format_by_name(source) or self._plan.format_by_content(head)
+            self._seen[adapter] = None
+            options = self._options_for(adapter)
+            items = progress.follow(adapter().read(stream, options))
+            if options.records and adapter.records_syntax is None:
+                meant_for_others = any(known.records_syntax for known in self._seen)
+                items = pick_records(
+                    items, options.records, meant_for_others or not self._plan.options.records
+                )
+            yield from items
         except HmilkitError as error:
             raise type(error)(printable(f"{source.label}: {error}")) from None
         except MemoryError:
             raise LimitError(printable(f"{source.label}, {progress.where()}: out of memory")) from None
         except RecursionError:
-            yield BadRecord.too_deep(progress.where())
+            deep = BadRecord.too_deep(progress.where())
+            yield replace(deep, cause=deep.cause + REST_UNREAD)
         except Exception as error:
             cause = " ".join(str(error).split())[:300] or type(error).__name__
             yield BadRecord(progress.where(), f"cannot be read ({cause}){REST_UNREAD}")
+
+
+def _failed(action: str, source: Source, error: Exception) -> ReadError:
+    return ReadError(f"cannot {action} {printable(source.label)}: {failure_of(error, source.label)}")
 
 
 class _Progress:

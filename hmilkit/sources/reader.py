@@ -1,7 +1,7 @@
 """`read`: any source as a re-iterable stream of documents."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
@@ -11,6 +11,7 @@ from hmilkit.chunks.chunk import Chunk
 from hmilkit.chunks.skipped import Skipped, log
 from hmilkit.display import printable
 from hmilkit.errors import ReadError
+from hmilkit.files import Identity, check_inputs, identity_of
 from hmilkit.formats.contract import ReadOptions
 from hmilkit.formats.streams import BLOCK_BYTES
 from hmilkit.sources import places
@@ -32,11 +33,16 @@ class Documents:
     _spool: Spool | None = None
     _files: Files | None = None
     _single_use = False
+    _descriptor: Identity | None = None
+    _original: "Documents | None" = None
+    """What a caller holds, if this is the same files with a model's remembered options."""
 
     def __init__(
         self, one_pass: Callable[[], Iterable[Chunk]], plan: Plan, label: str, one_shot: bool = False
     ) -> None:
-        self._one_pass, self._plan, self._label = one_pass, plan, label
+        self._one_pass = one_pass
+        self._plan = plan
+        self._label = label
         if one_shot:
             self._spool = Spool(iter(one_pass()), self.describe())
 
@@ -50,7 +56,7 @@ class Documents:
     @property
     def skipped(self) -> Skipped:
         """What the last pass skipped."""
-        return self._skipped or Skipped()
+        return Skipped() if self._skipped is None else self._skipped
 
     def describe(self) -> str:
         """A short name for the source."""
@@ -67,12 +73,34 @@ class Documents:
 
     def _skipping(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         skipped = self._skipped = Skipped()
+        if self._original:
+            self._original._skipped = skipped
         for chunk in chunks:
             chunk.skipped = skipped
+            for message in chunk.unread:
+                skipped.add_unread(message)
             yield chunk
         if skipped and skipped != self._reported:
             self._reported = skipped
             log.warning("%s", skipped)
+
+    def _check_inputs(self) -> None:
+        check_inputs({self._descriptor, *(self._files.identities() if self._files else ())})
+
+    def _remembering(self, remembered: ReadOptions | None) -> "Documents":
+        """Files that can be read again get a model's options, as if the model had been given their names."""
+        if (
+            remembered in (None, ReadOptions())
+            or not self._files
+            or self._spool
+            or self._plan.remembered != ReadOptions()
+        ):
+            return self
+        own = self._plan.options
+        plan = _plan(own.format, own.records, own.descriptor, own.message, own.on_error, remembered)
+        documents = _of_sources(self._files.sources, plan)
+        documents._original = self
+        return documents
 
     def __iter__(self) -> Iterator[Document]:
         for chunk in self.chunks():
@@ -104,16 +132,54 @@ def read(
         on_error: "fail" (the default) at the first bad record, or "skip" and count them.
         remembered: A saved model's options. They fill in what is left out here, where they fit.
     """
+    return _read(source, True, format, records, descriptor, message, on_error, remembered)
+
+
+def read_once(source: Any, str_is_place: bool = True, /, **options: Any) -> Documents:
+    """`read` for a caller that makes one pass. `Documents` that a user holds stay readable.
+
+    Unless `str_is_place`, a `str` that would be opened is an error.
+    """
+    documents = _read(source, str_is_place, **options)
+    if documents is not source:
+        documents._single_use = True
+    return documents
+
+
+def str_as_place(what: str, instead: str) -> ReadError:
+    """The refusal of a `str`, which a request may have chosen, as the name of a file."""
+    return ReadError(
+        f"a Predictor never opens a str as {what}, since a request could name any file: {instead}"
+    )
+
+
+def _read(
+    source: Any,
+    str_is_place: bool,
+    /,
+    format: str | None = None,
+    records: str | None = None,
+    descriptor: Any = None,
+    message: Any = None,
+    on_error: str | None = None,
+    remembered: ReadOptions | None = None,
+) -> Documents:
+    if isinstance(descriptor, str) and not str_is_place:
+        raise str_as_place("a descriptor", "pass a pathlib.Path")
+    descriptor_file = None
     if descriptor is not None or not (message is None or isinstance(message, str)):
         from hmilkit.formats.protobuf.types import load_descriptor
 
+        descriptor_file = identity_of(descriptor) if isinstance(descriptor, _NAME) else None
+        check_inputs([descriptor_file])
         descriptor, message = load_descriptor(descriptor, message)
     if isinstance(source, Documents):
         given = {"format": format, "records": records, "descriptor": descriptor, "message": message}
         for name, value in (given | {"on_error": on_error}).items():
             if value is not None and value != getattr(source.options, name):
                 raise ReadError(f"{source!r} already has its options: give {name} to the read that made it")
-        return source
+        source._check_inputs()
+        return source._remembering(remembered)
     plan = _plan(format, records, descriptor, message, on_error or "fail", remembered)
     if not plan.path_records:  # one document to a prediction: nothing to open, detect or measure
         if type(source) is bytes and _is_small_json(source, plan.options):
@@ -121,14 +187,9 @@ def read(
         document = source[0] if type(source) is list and len(source) == 1 else source
         if type(document) is dict:
             return Documents(lambda: (Chunk.of_records([document], None, True),), plan, _DOCUMENTS)
-    return _read_any(source, plan)
-
-
-def read_once(source: Any, **options: Any) -> Documents:
-    """`read` for a caller that makes one pass. `Documents` that a user holds stay readable."""
-    documents = read(source, **options)
-    if documents is not source:
-        documents._single_use = True
+    documents = _read_any(source, plan, str_is_place)
+    documents._descriptor = descriptor_file
+    documents._check_inputs()
     return documents
 
 
@@ -142,7 +203,8 @@ def _plan(
     remembered: ReadOptions | None,
 ) -> Plan:
     remembered = remembered or ReadOptions()
-    descriptor, message = descriptor or remembered.descriptor, message or remembered.message
+    descriptor = descriptor or remembered.descriptor
+    message = message or remembered.message
     return Plan(ReadOptions(format, records, descriptor, message, on_error), remembered)
 
 
@@ -151,9 +213,9 @@ def _is_small_json(data: bytes, options: ReadOptions) -> bool:
     return is_json and data.startswith(b'{"') and len(data) <= BLOCK_BYTES
 
 
-def _read_any(source: Any, plan: Plan) -> Documents:
+def _read_any(source: Any, plan: Plan, str_is_place: bool) -> Documents:
     if isinstance(source, _NAME | _RAW) or callable(getattr(source, "read", None)):
-        return _read_files([source], plan)
+        return _read_files([source], plan, str_is_place)
     if isinstance(source, Mapping):
         return _read_items([dict(source)], plan, _DOCUMENTS)
     if not isinstance(source, list | tuple) and (items := frame_items(source)) is not None:
@@ -174,7 +236,7 @@ def _read_any(source: Any, plan: Plan) -> Documents:
         if all(isinstance(item, _NAME) for item in source):
             source.sort(key=os.fspath)  # Path.glob and sets have no fixed order
     if source and all(isinstance(item, _NAME | _RAW) for item in source):
-        return _read_files(source, plan)
+        return _read_files(source, plan, str_is_place)
     return _read_items(source, plan, _DOCUMENTS)
 
 
@@ -182,7 +244,11 @@ def _read_items(items: Iterable[Any], plan: Plan, label: str) -> Documents:
     return Documents(lambda: plan.chunks_of(items, label), plan, label, isinstance(items, Iterator))
 
 
-def _read_files(given: Iterable[Any], plan: Plan) -> Documents:
+def _read_files(given: Sequence[Any], plan: Plan, str_is_place: bool) -> Documents:
+    if not str_is_place and any(isinstance(item, str) for item in given):
+        raise str_as_place(
+            "a source", "pass a pathlib.Path or hk.read(...) for files, and bytes for raw text"
+        )
     found: list[places.Source] = []
     suffixes = plan.suffixes()
     for index, item in enumerate(given):
@@ -192,6 +258,10 @@ def _read_files(given: Iterable[Any], plan: Plan) -> Documents:
             found.append(places.from_bytes(item, f"<bytes {index + 1}>" if index else "<bytes>"))
         else:
             found.append(places.from_stream(item))
+    return _of_sources(found, plan)
+
+
+def _of_sources(found: list[places.Source], plan: Plan) -> Documents:
     files = Files(found, plan)
     label = found[0].label + (f" and {len(found) - 1:,} more" if len(found) > 1 else "")
     documents = Documents(files.chunks, plan, label, any(source.one_shot for source in found))

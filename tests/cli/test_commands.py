@@ -1,14 +1,21 @@
 """The commands schema, train, evaluate and predict."""
 
 import csv
+import gzip
 import json
+import shutil
 import subprocess
 import sys
+import zipfile
+from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 import hmilkit as hk
+from hmilkit.report import save_page, schema_html
 
 SMALL = ("--epochs", 8, "--width", 8, "--members", 1, "--quiet")
 FRUIT = [
@@ -187,7 +194,7 @@ def test_a_mistake_gets_a_short_error_and_leaves_the_output(cli, data, models, t
         "empty.jsonl": b"",
         "cut.hmil": model[:-9],
         "flipped.hmil": model[:-1] + bytes([model[-1] ^ 1]),
-        "output.txt": b"precious",
+        "output.txt": model if command.startswith("train") else b"precious",
     }
     for name, content in contents.items():
         (tmp_path / name).write_bytes(content)
@@ -200,12 +207,161 @@ def test_a_mistake_gets_a_short_error_and_leaves_the_output(cli, data, models, t
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == contents
 
 
-@pytest.mark.parametrize("source", ["in/deep/a.jsonl", "in", "in/**/*.jsonl", "in/deep/[a].jsonl"])
-def test_an_input_is_never_overwritten(cli, models, tmp_path, source):
-    (tmp_path / "in/deep").mkdir(parents=True)
-    path = write_lines(tmp_path / "in/deep/a.jsonl", FRUIT[:2])
-    assert "it is one of the inputs" in cli("predict", models["fruit"], tmp_path / source, "-o", path).stderr
-    assert lines(path.read_text()) == FRUIT[:2]
+@pytest.fixture
+def inputs(models, tmp_path, monkeypatch):
+    """A working folder with every kind of input, and a function that reads all of it."""
+    monkeypatch.chdir(tmp_path)
+    for folder in ("in/deep", "bare", "links"):
+        Path(folder).mkdir(parents=True)
+    for name in ("a.jsonl", "b.jsonl", "in/deep/a.jsonl", "bare/part"):
+        write_lines(Path(name), FRUIT)
+    Path("links/a.jsonl").symlink_to("../a.jsonl")
+    Path("hard.jsonl").hardlink_to("a.jsonl")
+    pq.write_table(pa.Table.from_pylist(FRUIT), "rows.parquet")
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.write("a.jsonl")
+    Path("labels.csv").write_text("id,label\n" + "".join(f"{row['id']},{row['fruit']}\n" for row in FRUIT))
+    Path("fit.toml").write_text('labels = "labels.csv"\non = "id"\nvalidation = "b.jsonl"\nepochs = 1\n')
+    Path("types.desc").write_bytes(FileDescriptorSet(file=[{"name": "a.proto"}]).SerializeToString())
+    for name in ("m.hmil", "other.hmil"):
+        shutil.copy(models["fruit"], name)
+    return lambda: {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict m.hmil in/deep/a.jsonl -o in/deep/a.jsonl",
+        "predict m.hmil in -o in/deep/a.jsonl",
+        "predict m.hmil in/**/*.jsonl -o in/deep/a.jsonl",
+        "predict m.hmil in/deep/[a].jsonl -o in/deep/a.jsonl",
+        "predict m.hmil file://{here}/a.jsonl -o a.jsonl",
+        "predict m.hmil simplecache::file://{here}/in -o in/deep/a.jsonl",
+        "predict m.hmil zip://*.jsonl::a.zip -o a.zip",
+        "predict m.hmil bare -o bare/part",
+        "predict m.hmil links -o a.jsonl",
+        "predict m.hmil a.jsonl -o links/a.jsonl",
+        "predict m.hmil a.jsonl -o hard.jsonl",
+        "predict m.hmil - -o a.jsonl",
+        "predict m.hmil a.jsonl --descriptor types.desc -o types.desc",
+        "predict m.hmil a.jsonl -o m.hmil",
+        "predict m.hmil a.jsonl -o other.hmil",
+        "embed m.hmil file://{here}/rows.parquet -o rows.parquet",
+        "evaluate m.hmil a.jsonl --html b.jsonl",
+        "evaluate m.hmil a.jsonl --labels labels.csv --on id --html labels.csv",
+        "schema --html a.jsonl b.jsonl",
+        "export m.hmil -o other.hmil",
+        "export m.hmil -o a.jsonl",
+        "train a.jsonl --config fit.toml -o labels.csv",
+        "train a.jsonl --config fit.toml -o b.jsonl",
+        "train a.jsonl --config fit.toml -o fit.toml",
+        "train --target fruit -o a.jsonl b.jsonl",
+    ],
+)
+def test_an_output_replaces_no_input_and_no_other_kind_of_file(cli, inputs, tmp_path, monkeypatch, command):
+    before = inputs()
+    with open("a.jsonl") as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        result = cli(*(word.format(here=tmp_path) for word in command.split()))
+    assert inputs() == before
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr.startswith("error: cannot write")  # and nothing came before, such as progress
+
+
+def test_results_are_not_appended_to_an_input(cli, inputs, monkeypatch):
+    before = inputs()
+    with open("a.jsonl", "a") as stdout, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stdout)
+        result = cli("predict", "m.hmil", "a.jsonl")
+    assert inputs() == before
+    assert "standard output: it is one of the inputs" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict m.hmil in -o in/results.txt",
+        "schema in --html in/page.html",
+        "evaluate m.hmil in --html in/page.html",
+        "train in --target fruit --epochs 1 --members 1 -o in/new.hmil",
+    ],
+)
+def test_an_output_replaces_an_empty_file_and_an_earlier_output(cli, inputs, command):
+    output = Path(command.split()[-1])
+    output.touch()
+    assert [cli(*command.split()).returncode for _ in range(2)] == [0, 0]
+    assert output.stat().st_size
+
+
+def test_python_spares_inputs_and_other_kinds_of_file(inputs):
+    model = hk.load("m.hmil")
+    schema = hk.infer_schema(FRUIT)
+    for _ in range(2):
+        schema.save("schema.json")
+        model.extractor.save("extractor.json")
+    Path("empty.jsonl").touch()
+    before = inputs()
+    for write in (
+        lambda: hk.fit("a.jsonl", "fruit", output="a.jsonl"),
+        lambda: hk.fit(FRUIT, "fruit", output="a.jsonl"),
+        lambda: hk.fit(hk.read(["a.jsonl", "empty.jsonl"]), "fruit", output="empty.jsonl"),
+        lambda: model.save("a.jsonl"),
+        lambda: model.export_onnx("m.hmil"),
+        lambda: schema.save("a.jsonl"),
+        lambda: schema.save("extractor.json"),
+        lambda: model.extractor.save("schema.json"),
+        lambda: save_page("a.jsonl", schema_html(schema)),
+    ):
+        with pytest.raises(hk.HmilkitError, match="cannot write"):
+            write()
+    assert inputs() == before
+
+
+def test_a_checkpoint_replaces_no_other_file(inputs):
+    path = write_lines(Path("new.hmil.checkpoint"), FRUIT)
+    with pytest.raises(hk.HmilkitError, match=r"cannot write new\.hmil\.checkpoint"):
+        hk.fit(path, "fruit", output="new.hmil", epochs=1, members=1, progress=False)
+    assert lines(path.read_text()) == FRUIT
+
+
+@pytest.fixture
+def damaged(tmp_path):
+    """A folder in which an archive that lacks its end comes before a whole file."""
+    folder = tmp_path / "damaged"
+    folder.mkdir()
+    whole = write_lines(folder / "b.jsonl", FRUIT)
+    (folder / "a.jsonl.gz").write_bytes(gzip.compress(whole.read_bytes())[:-20])
+    return folder
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_an_unread_rest_fails_after_the_results_are_written(cli, models, damaged, tmp_path, jobs):
+    output = tmp_path / "out.jsonl"
+    options = "--on-error", "skip", "--keep", "$file", "--jobs", jobs, "-o", output
+    result = cli("predict", models["fruit"], damaged, *options)
+    assert result.returncode == 3
+    assert "left the rest of 1 file unread" in result.stderr
+    assert "a.jsonl.gz, line" in result.stderr.splitlines()[-1]
+    files = [entry.get("$file") for entry in lines(output.read_text())]
+    assert files == ["a.jsonl.gz"] * max(len(files) - 65, 40) + [None] + ["b.jsonl"] * 64
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "schema {data}",
+        "evaluate {model} {data}",
+        "explain {model} {data} --limit 1",
+        "embed {model} {data} -o {folder}/out.npy",
+        "train {data} --target fruit --epochs 1 --members 1 --cache {folder}/cache -o {folder}/out.hmil",
+    ],
+)
+def test_each_command_fails_each_time_on_an_unread_rest(cli, models, damaged, tmp_path, command):
+    words = [word.format(model=models["fruit"], data=damaged, folder=tmp_path) for word in command.split()]
+    for _ in range(2):
+        result = cli(*words, "--on-error", "skip")
+        assert result.returncode == 3
+        assert result.stdout
 
 
 def test_help_and_schemas_load_no_torch(data):

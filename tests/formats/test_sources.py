@@ -1,4 +1,5 @@
 import bz2
+import errno
 import gzip
 import io
 import json
@@ -72,9 +73,37 @@ def test_joined_and_cut_archives(suffix):
 def test_records_before_a_cut_in_an_archive_are_kept():
     data = gzip.compress(b"".join(b'{"n": %d}\n' % n for n in range(50_000)))
     documents = read(data[: len(data) // 2], on_error="skip")
-    numbers = [row["n"] for row in documents]
+    with pytest.warns(UserWarning, match="nothing after it is read"):
+        numbers = [row["n"] for row in documents]
     assert numbers == list(range(max(len(numbers), 20_000)))
     assert f"line {len(numbers) + 1}: " in documents.skipped.messages[0]
+
+
+def test_an_unread_rest_is_told_apart_from_a_bad_record(tmp_path, caplog):
+    put(tmp_path, {"a.parquet": b"PAR1 and no more", "b.jsonl": b"{oops\n" + LINES})
+    documents = read(tmp_path, on_error="skip")
+    with pytest.warns(UserWarning, match="a.parquet, record 1") as caught:
+        assert list(documents) == ROWS
+    assert documents.skipped.unread == [str(warning.message) for warning in caught]
+    assert "skipped 2 bad records, and left the rest of 1 file unread" in caplog.text
+
+
+class FailingDisk(io.BytesIO):
+    def read(self, size=-1):
+        if self.tell() > 20_000:
+            raise OSError(errno.EIO, "Input/output error")
+        return super().read(size if size < 0 else min(size, 4096))
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("suffix", ["", ".zst", ".gz"])
+def test_an_input_error_is_never_a_bad_record(tmp_path, name, suffix):
+    path, options = WRITERS[name](sample_records(3000), tmp_path)
+    data = COMPRESSORS.get(suffix, bytes)(path.read_bytes())
+    documents = read(FailingDisk(data), on_error="skip", **options)
+    with pytest.raises(ReadError, match="cannot read <stream>: Input/output error"):
+        list(documents)
+    assert not documents.skipped
 
 
 def test_folders_and_globs_are_sorted_and_share_a_chunk(tmp_path, caplog):
@@ -217,5 +246,6 @@ def test_a_plugin_format_gets_records_compression_and_located_errors(tmp_path, m
     monkeypatch.setattr(plan, "default_registry", lambda: registry)
     put(tmp_path, {"a.ranges.gz": gzip.compress(b"2\nx\n")})
     documents = read(tmp_path, records="rows", on_error="skip")
-    assert list(documents) == ROWS
+    with pytest.warns(UserWarning, match="a.ranges.gz, record 2"):
+        assert list(documents) == ROWS
     assert "a.ranges.gz, record 2: cannot be read (invalid literal" in documents.skipped.messages[0]

@@ -9,6 +9,7 @@ import pytest
 
 import hmilkit as hk
 from hmilkit.errors import ModelFileError
+from hmilkit.explain import explain, explanations, importance
 from hmilkit.runtime import Predictor, pieces
 from tests.export.served import LABELS, apiaries, served
 
@@ -141,6 +142,90 @@ def test_providers_and_options_reach_onnxruntime(path):
         Predictor(path, providers=["Abacus"])
     with pytest.raises(hk.HmilkitError, match="threads must be"):
         Predictor(path, threads=-1)
+
+
+@pytest.mark.parametrize("raises", [False, True])
+def test_a_provider_that_fails_to_start_is_an_error(path, monkeypatch, raises):
+    """This build lists CUDA as installed, and then falls back to the CPU or raises, as real ones do."""
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        pytest.skip("CUDA may really start here")
+    providers = ["CUDAExecutionProvider", "CPUExecutionProvider"]
+    start = onnxruntime.InferenceSession
+
+    def session(content, options, asked, **settings):
+        if raises and asked == providers:
+            raise RuntimeError("no driver")
+        return start(content, options, ["CPUExecutionProvider"], **settings)
+
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: providers)
+    monkeypatch.setattr(onnxruntime, "InferenceSession", session)
+    with pytest.raises(hk.HmilkitError, match=r"^onnxruntime could not start CUDAExecutionProvider"):
+        Predictor(path, providers=providers)
+
+
+USES = {
+    "predict": Predictor.predict,
+    "predict_proba": Predictor.predict_proba,
+    "evaluate": Predictor.evaluate,
+    "outcomes": Predictor.outcomes,
+    "embed": Predictor.embed,
+    "read": Predictor.read,
+    "stream": lambda *arguments: list(Predictor.stream(*arguments)),
+    "explain": explain,
+    "explanations": lambda *arguments: list(explanations(*arguments)),
+    "importance": importance,
+}
+
+
+@pytest.mark.parametrize("use", USES)
+def test_a_str_is_never_a_place(predictor, jsonl, use):
+    file = jsonl(DOCUMENTS[:1])
+    name = str(file)
+    names = [name, f"{file.parent}/*.jsonl", f"file://{name}", f"{name}.absent", np.str_(name)]
+    collections = [[name], (name,), {name}, iter([name]), {name: 1}.keys(), [b"{}", name], [file, name]]
+    for body in [*names, *collections]:
+        with pytest.raises(hk.ReadError, match=r"never opens a str.*pathlib\.Path or hk\.read"):
+            USES[use](predictor, body)
+
+
+def test_labels_and_descriptors_are_not_named_by_a_str_either(predictor, tmp_path):
+    labels = tmp_path / "labels.csv"
+    labels.write_text("keeper,grade\n" + "".join(f"{each['keeper']},{each['grade']}\n" for each in DOCUMENTS))
+    assert predictor.evaluate(DOCUMENTS, labels=labels, on="keeper") == predictor.evaluate(DOCUMENTS)
+    with pytest.raises(hk.ReadError, match="never opens a str"):
+        predictor.evaluate(DOCUMENTS, labels=str(labels), on="keeper")
+    with pytest.raises(hk.ReadError, match="never opens a str"):
+        predictor.predict(DOCUMENTS, descriptor=str(labels))
+
+
+def test_paths_and_read_name_places_and_get_the_remembered_options(path, tmp_path, jsonl):
+    predictor = Predictor(rewritten(path, tmp_path / "m.onnx", {"reading": {"records": "data"}}))
+    file = jsonl([{"data": DOCUMENTS}])
+    expected = predictor.predict_proba(DOCUMENTS)
+    for source in (file, [file], tmp_path / "*.jsonl", hk.read(str(file)), hk.read(f"file://{file}")):
+        assert_close(predictor.predict_proba(source), expected)
+    documents = hk.read([file, b"{oops"], format="json", on_error="skip")
+    assert len(predictor.predict(documents)) == 61
+    assert documents.skipped.count == 1
+
+
+def test_commands_take_names_globs_and_urls(cli, jsonl, path, tmp_path):
+    file = jsonl(DOCUMENTS[:2])
+    labels = tmp_path / "labels.csv"
+    labels.write_text(f"keeper,grade\n{DOCUMENTS[0]['keeper']},7\n")
+    data = file, tmp_path / "*.jsonl", f"file://{file}"
+    assert len(cli("predict", path, *data).stdout.splitlines()) == 6
+    assert "6 vectors" in cli("embed", path, *data, "-o", tmp_path / "out.npy").stdout
+    assert "Document 0" in cli("explain", path, *data, "--limit", 1).stdout
+    scored = cli("evaluate", path, *data, "--labels", labels, "--on", "keeper", "--json")
+    assert json.loads(scored.stdout)["documents"] == 3
+
+
+def test_an_export_is_known_as_one_when_it_would_be_replaced(model, path, tmp_path):
+    earlier = tmp_path / "earlier"
+    earlier.write_bytes(path.read_bytes())
+    with pytest.raises(hk.HmilkitError, match="is a hmilkit-onnx file"):
+        model.save(earlier)
 
 
 def test_a_pickled_predictor_needs_no_file(path, tmp_path):

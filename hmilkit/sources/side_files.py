@@ -1,0 +1,78 @@
+"""Tells the data in a folder from what editors, jobs and table formats leave beside it."""
+
+import os
+import re
+from collections.abc import Callable, Collection
+
+from hmilkit.chunks.skipped import log
+from hmilkit.display import printable
+from hmilkit.errors import ReadError
+from hmilkit.formats.streams import suffix_of
+
+TABLE_SUFFIXES = (".parquet", ".parq", ".pq", ".arrow", ".arrows", ".feather", ".ipc")
+
+# Not every name with an underscore in front, since an id that names a file may start with one.
+_BOOKKEEPING = re.compile(
+    r"__MACOSX|_SUCCESS|_temporary|_(common_|spark_)?metadata|_delta_log|_(started|committed)_(vacuum)?\d+"
+    r"|.*_\$folder\$"
+)
+_MANIFEST = re.compile(r"_.*|(manifest|metadata|state|dataset_(infos?|dict))\.json", re.IGNORECASE)
+_LOGS = {"Delta": "_delta_log/*", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie/*"}
+
+
+def is_bookkeeping(below: str) -> bool:
+    """Whether a relative path is, or lies in, a job's marker, log or unfinished output."""
+    return any(map(_BOOKKEEPING.fullmatch, below.split(os.sep)))
+
+
+def is_hidden(below: str) -> bool:
+    """Whether a folder's listing passes over a relative path in silence."""
+    return is_bookkeeping(below) or any(name.startswith(".") for name in below.split(os.sep))
+
+
+def data_files(files: list[str], folder: str, suffixes: Collection[str]) -> list[str]:
+    """Of a folder's files, those with one of `suffixes` or, if there is none, all of them."""
+    files = [file for file in files if not is_hidden(file[len(folder) :])]
+    known = [file for file in files if suffix_of(file) in suffixes] or files
+    _note(folder, set(files) - set(known), "with other suffixes")
+    return without_manifests(known, folder)
+
+
+def without_manifests(files: list[str], folder: str) -> list[str]:
+    """`files`, less those that only describe the Parquet or Arrow files among them."""
+    others = {file for file in files if suffix_of(file) not in TABLE_SUFFIXES}
+    if len(others) == len(files) or not all(_MANIFEST.fullmatch(os.path.basename(file)) for file in others):
+        return files
+    _note(folder, others, "that describe the table")
+    return [file for file in files if file not in others]
+
+
+def refuse_logged_tables(files: list[str], root: str, glob_in: Callable[[str, str], list[str]]) -> None:
+    """Refuse Parquet files of which only a log knows whether their rows are still in the table.
+
+    `glob_in` gives what a pattern matches in a folder.
+    """
+    seen = set()
+    for folder in sorted({os.path.dirname(file) for file in files if suffix_of(file) == ".parquet"}):
+        while folder not in seen:
+            seen.add(folder)
+            name = os.path.basename(folder)
+            if "=" not in name:
+                _refuse_log(folder, glob_in)
+            if len(folder) > len(root.rstrip("/")) or "=" in name or name == "data":  # as Iceberg calls it
+                folder = os.path.dirname(folder)
+
+
+def _refuse_log(folder: str, glob_in: Callable[[str, str], list[str]]) -> None:
+    for kind, pattern in _LOGS.items():
+        if glob_in(folder, pattern):
+            raise ReadError(
+                f"{printable(folder or '.')} is a table in the {kind} format, whose files also hold deleted "
+                f"rows: open it with a {kind} reader, and pass on the Arrow table or frame"
+            )
+
+
+def _note(folder: str, left_out: set[str], reason: str) -> None:
+    if left_out:
+        names = ", ".join(map(os.path.basename, sorted(left_out)[:5]))
+        log.warning(printable(f"{folder or '.'}: left out {len(left_out):,} file(s) {reason}: {names}"))
