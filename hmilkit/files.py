@@ -30,6 +30,7 @@ _STARTS = {
     ONNX: rb"(?s)\x08.\x12\x07pytorch",
     REPORT: rb"(?s)<!doctype html>.*content=\"default-src 'none'; img-src data:;",
 }
+_SUFFIXES = {".hmil": MODEL, ".onnx": ONNX}
 _STORED_JSON = re.compile(rb'(?s)(?:\xef\xbb\xbf)?\s*\{.*?"format":\s*"(hmilkit-\w+)"')
 
 _outputs: ContextVar[tuple[tuple[Identity, str], ...]] = ContextVar("outputs", default=())
@@ -110,12 +111,13 @@ def check_writable(path: FilePath, kind: str | None = None) -> None:
 
 
 def _kind_of(path: Path) -> str | None:
-    """By its first bytes alone, so that a damaged file can be replaced."""
+    """By its first bytes or else its suffix, so that a damaged file can be replaced."""
     with path.open("rb") as stream:
         head = stream.read(4096)
     if stored := _STORED_JSON.match(head):
         return stored[1].decode()
-    return next((kind for kind, start in _STARTS.items() if re.match(start, head)), None)
+    by_content = (kind for kind, start in _STARTS.items() if re.match(start, head))
+    return next(by_content, _SUFFIXES.get(path.suffix.lower()))
 
 
 @contextmanager

@@ -56,7 +56,7 @@ def write_onnx(
 ) -> None:
     """Export the first `outputs` of a module that returns a tensor or a tuple of them."""
     require_extra("train", "onnx", "onnxscript")
-    check_writable(path)
+    check_writable(path, FORMAT)
     layout = extractor.layout
     extractors = (getattr(each, "extractor", None) for each in module.modules())
     if any(isinstance(each, Extractor) and each.layout.digest != layout.digest for each in extractors):
@@ -75,7 +75,7 @@ def write_onnx(
     finally:
         for each, training in modes.items():
             each.training = training
-    with atomic_write(path) as scratch:
+    with atomic_write(path, FORMAT) as scratch:
         scratch.write_bytes(content)
 
 

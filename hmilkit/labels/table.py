@@ -9,7 +9,7 @@ from typing import Any
 
 from hmilkit.display import printable
 from hmilkit.errors import LabelError
-from hmilkit.files import FilePath
+from hmilkit.files import FilePath, check_input
 from hmilkit.inputs.coercions import looks_numeric, parse_number, to_text
 from hmilkit.labels.amounts import amount_of, decimal_mark, unit_of
 from hmilkit.labels.spellings import is_boolean, is_placeholder, without_zero_fraction
@@ -115,6 +115,7 @@ def _frame_rows(frame: Any, on: str) -> _Rows:
 
 def _rows(path: FilePath) -> _Rows:
     """Line numbers and cells, without blank rows."""
+    check_input(path)
     try:
         text = Path(path).read_text("utf-8-sig")
         first_line = text.lstrip().partition("\n")[0]

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from hmilkit.display import printable
-from hmilkit.files import FilePath, atomic_write
+from hmilkit.files import REPORT, FilePath, atomic_write
 
 
 def render(template: str, script: str | None = None, **content: Any) -> str:
@@ -22,7 +22,7 @@ def render(template: str, script: str | None = None, **content: Any) -> str:
 
 def save_page(path: FilePath, page: str) -> None:
     """Write a page atomically."""
-    with atomic_write(path) as scratch:
+    with atomic_write(path, REPORT) as scratch:
         scratch.write_text(page, "utf-8")
 
 

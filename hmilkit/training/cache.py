@@ -19,7 +19,7 @@ from hmilkit.training.corpus import Corpus
 from hmilkit.training.gathering import Recipe
 from hmilkit.training.packing import SUFFIX, Packed, mapped
 
-_VERSION = 1
+_VERSION = 2
 log = logging.getLogger("hmilkit")
 
 

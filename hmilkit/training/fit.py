@@ -9,7 +9,7 @@ import torch
 from hmilkit.distributed.datasets import open_source
 from hmilkit.distributed.engine import Engine
 from hmilkit.errors import HmilkitError
-from hmilkit.files import FilePath
+from hmilkit.files import MODEL, FilePath, writing
 from hmilkit.labels.source import Labelling
 from hmilkit.labels.task import REGRESSION
 from hmilkit.leaves.choosing import LeafSpec
@@ -113,13 +113,14 @@ def fit(
     )
     labelling = Labelling(target, on, missing_label, unlabelled)
     recipe = Recipe(labelling, labels, sample_weight, group, time, numbers_only=task == REGRESSION)
-    with Workspace(engine, cache, memory_mb) as workspace, torch.enable_grad():
+    with writing(output, MODEL), Workspace(engine, cache, memory_mb) as workspace, torch.enable_grad():
+        held_out = None if validation is None else open_source(validation, **reading)
         preparation = Preparation(workspace, recipe, seed, progress)
         choices = {"drop": drop, "leaves": leaves, "ordered": ordered, "weights": weights}
         problem = preparation.problem(open_source(source, **reading), task, class_weight, choices)
         problem.aggregations, problem.layers, problem.device = aggregations, layers, chosen
-        if validation is not None:
-            preparation.validate_on(problem, open_source(validation, **reading), validation_labels)
+        if held_out is not None:
+            preparation.validate_on(problem, held_out, validation_labels)
         facts = Facts.of(problem.feed, problem.targets.task)
         settings = settings_for(facts, ({"members": 1} if layers else {}) | given)
         with progress_bar(progress) as report:

@@ -31,7 +31,7 @@ def model_bytes(learner: Learner, description: Description, record: dict[str, An
 def write_model(path: FilePath, learner: Learner, description: Description, record: dict[str, Any]) -> None:
     """Write the whole file, or nothing."""
     content = model_bytes(learner, description, record)
-    with atomic_write(path) as scratch:
+    with atomic_write(path, FORMAT) as scratch:
         scratch.write_bytes(content)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hmilkit.errors import HmilkitError
+from hmilkit.files import CHECKPOINT, check_writable
 from hmilkit.training.checkpoint import Checkpoint, Pacer
 from hmilkit.training.loop import Run
 from hmilkit.training.model import Model
@@ -34,6 +35,7 @@ class Session:
         self.checkpoint: Path | None = None
         if self.output and (self.output.is_file() or not self.output.exists()):
             self.checkpoint = self.output.with_name(f"{self.output.name}.checkpoint")
+            check_writable(self.checkpoint, CHECKPOINT)
             if self.checkpoint.exists() and not self.resume:
                 log.warning(
                     "starting afresh; to continue from %s, stop now and add --resume", self.checkpoint

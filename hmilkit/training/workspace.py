@@ -44,7 +44,7 @@ class Workspace(Scratch):
                 corpus = gather(documents, recipe, self.engine, 0 if entry else self.memory, writer, report)
                 if entry:
                     writer.write(Packer().record(description_of(corpus, documents)))
-            if entry:
+            if entry and not documents.skipped.unread:  # a later run must meet the damage too
                 entry.keep(corpus)
         if corpus.file and sum(corpus.sizes) <= self.memory:
             corpus.held = [shard.part() for shard in corpus.stored()]

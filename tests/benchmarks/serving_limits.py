@@ -86,7 +86,7 @@ def serve(case, model, path):
     from hmilkit.runtime import Predictor
 
     start = time.perf_counter()
-    outputs = Predictor(model).predict_proba(path)
+    outputs = Predictor(model).predict_proba(Path(path))
     peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
     met = peak < MEMORY[case][0] and np.isfinite(outputs).all()
     print(

@@ -300,11 +300,14 @@ def test_python_spares_inputs_and_other_kinds_of_file(inputs):
         schema.save("schema.json")
         model.extractor.save("extractor.json")
     Path("empty.jsonl").touch()
+    misnamed = shutil.copy("labels.csv", "labels.hmil")
     before = inputs()
     for write in (
         lambda: hk.fit("a.jsonl", "fruit", output="a.jsonl"),
         lambda: hk.fit(FRUIT, "fruit", output="a.jsonl"),
         lambda: hk.fit(hk.read(["a.jsonl", "empty.jsonl"]), "fruit", output="empty.jsonl"),
+        lambda: hk.fit(FRUIT, labels=misnamed, on="id", output=misnamed),
+        lambda: hk.fit(FRUIT, "fruit", validation=misnamed, output=misnamed),
         lambda: model.save("a.jsonl"),
         lambda: model.export_onnx("m.hmil"),
         lambda: schema.save("a.jsonl"),

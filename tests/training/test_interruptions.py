@@ -112,9 +112,10 @@ def test_resuming_with_no_checkpoint_starts_afresh(cli, jsonl, tmp_path):
     assert "from the beginning" in result.stderr
 
 
+KEPT = {"kept.hmil": "as it was", "kept.onnx": "as it was"}
 WRITES = {
-    "save": "model.save(folder / 'kept')",
-    "export": "model.export_onnx(folder / 'kept')",
+    "save": "model.save(folder / 'kept.hmil')",
+    "export": "model.export_onnx(folder / 'kept.onnx')",
     "cache": "hk.fit(data, 'y', cache=folder, **quick)",
     "checkpoint": "hk.fit(data, 'y', output=folder / 'new', checkpoint_seconds=0, **quick)",
 }
@@ -139,7 +140,8 @@ for name, statement in {WRITES!r}.items():
 def folders_with_a_file(root):
     for name in WRITES:
         (root / name).mkdir()
-        (root / name / "kept").write_text("as it was")
+        for file, text in KEPT.items():
+            (root / name / file).write_text(text)
     return [root / name for name in WRITES]
 
 
@@ -149,11 +151,11 @@ def test_a_kill_during_a_write_leaves_no_damaged_file_in_place(jsonl, tmp_path):
     codes = subprocess.check_output([sys.executable, "-c", KILLED, data, tmp_path], env=environment)
     assert list(map(int, codes.split())) == [-signal.SIGXFSZ] * len(WRITES)
     for folder in folders:
-        assert (folder / "kept").read_text() == "as it was"
+        assert {file: (folder / file).read_text() for file in KEPT} == KEPT
         (cut_short,) = (file for file in folder.rglob("*") if file.stat().st_size == ROOM)
         assert cut_short.suffix == ".part" or cut_short.parent.name.startswith("hmilkit-scratch-")
     hk.fit(data, "y", cache=tmp_path / "cache", epochs=1, progress=False)
-    assert sorted(file.suffix for file in (tmp_path / "cache").iterdir()) == ["", ".shards"]
+    assert sorted(file.suffix for file in (tmp_path / "cache").iterdir()) == [".hmil", ".onnx", ".shards"]
 
 
 def test_a_full_disk_leaves_every_folder_as_it_was(jsonl, tmp_path):
@@ -162,4 +164,4 @@ def test_a_full_disk_leaves_every_folder_as_it_was(jsonl, tmp_path):
     for folder, statement in zip(folders_with_a_file(tmp_path), WRITES.values(), strict=True):
         with pytest.raises((OSError, hk.HmilkitError), match="File too large"), full_disk():
             exec(statement, names | {"folder": folder})
-        assert {file.name: file.read_text() for file in folder.iterdir()} == {"kept": "as it was"}
+        assert {file.name: file.read_text() for file in folder.iterdir()} == KEPT
