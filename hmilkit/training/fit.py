@@ -130,5 +130,7 @@ def fit(
             else:
                 from hmilkit.training.search import search
 
+                if output is not None:
+                    session.check_savable(problem, problem.start(settings, report))
                 run = search(problem, settings, set(given), time_budget, report)
     return session.finish(problem.model_of(run))

@@ -66,6 +66,8 @@ class Problem:
             folds = self.split.bounds(
                 self.feed.keys, self.feed.documents, self.feed.is_varied, settings.members - sharp
             )
+            if network.leaves_learn:  # all members train their weights, so all hold out the same documents
+                folds[1:] = folds[0]
             bounds = np.concatenate([folds, folds[:sharp]])
             held = self.feed.with_held_out(bounds)
             judges = held_out(held.keys, bounds)

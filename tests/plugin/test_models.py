@@ -9,6 +9,7 @@ import torch
 
 import hmilkit as hk
 from hmilkit.runtime import Predictor
+from hmilkit.training.step import Stepper
 from tests.plugin.installing import add_distribution
 
 DOCUMENTS = [
@@ -179,3 +180,20 @@ def test_a_leaf_with_parameters_and_its_own_input_trains_saves_and_serves(site, 
     np.testing.assert_allclose(
         Predictor(tmp_path / "model.onnx").predict_proba(DOCUMENTS), expected, atol=1e-5
     )
+
+
+def test_a_learned_leaf_never_trains_on_a_validation_document(site, monkeypatch):
+    hk.register(LengthInput)
+    hk.register(LearnedLeaf)
+    masks = []
+    step = Stepper.step
+
+    def watched(self, examples, trains, progress):
+        masks.append(trains)
+        return step(self, examples, trains, progress)
+
+    monkeypatch.setattr(Stepper, "step", watched)
+    documents = [document | {"serial": number} for number, document in enumerate(DOCUMENTS)]
+    model = hk.fit(documents, "label", leaves={"word": "learned"}, members=4, epochs=1, progress=False)
+    assert model.record["validation"]["documents"]
+    assert np.concatenate(masks).all()

@@ -141,6 +141,12 @@ def test_what_cannot_be_saved_is_refused_before_training(name, layer, message, t
     assert not list(tmp_path.iterdir())
 
 
+def test_a_search_does_not_start_if_its_model_cannot_be_saved(tmp_path, on_step):
+    on_step(lambda: pytest.fail("training has started"))
+    with pytest.raises(hk.PluginError, match="not registered"):
+        train(layers={"$": nn.Tanh()}, output=tmp_path / "model.hmil", time_budget=60)
+
+
 @pytest.mark.parametrize("gone", [1, 2, 3])
 def test_a_model_outlives_its_folder(gone, places, on_step):
     expected = train()
