@@ -9,8 +9,9 @@ from typing import Any, BinaryIO
 from hmilkit import limits
 from hmilkit.formats.collector import uncollected, within_depth
 from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, ReadOptions
+from hmilkit.formats.cuts import cut_short
 from hmilkit.formats.streams import read_blocks, text_start
-from hmilkit.formats.values import instant, key_text
+from hmilkit.tree.plain import instant, key_text
 
 _ARRAY = re.compile(rb"[\x90-\x9f]|\xdc..|\xdd....", re.DOTALL)
 _MAP = re.compile(rb"[\x80-\x8f\xde\xdf]")
@@ -55,7 +56,8 @@ def _read_values(blocks: Iterator[bytes], origin: int, expected: int | None) -> 
     import msgpack
 
     unpacker = msgpack.Unpacker(max_buffer_size=0)
-    skip, tell = unpacker.skip, unpacker.tell
+    skip = unpacker.skip
+    tell = unpacker.tell
     held = bytearray()
     start = count = 0
     where = f"record 1 at byte {origin}"
@@ -75,7 +77,8 @@ def _read_values(blocks: Iterator[bytes], origin: int, expected: int | None) -> 
         if ends:
             yield from _unpack_run(held, ends, count, origin + start)
             del held[: ends[-1]]
-            start, count = start + ends[-1], count + len(ends)
+            start += ends[-1]
+            count += len(ends)
         where = f"record {count + 1} at byte {origin + start}"
         if isinstance(failure, msgpack.StackError):
             yield BadRecord(where, BadRecord.too_deep(where).cause + REST_UNREAD, past_limit=True)
@@ -89,7 +92,7 @@ def _read_values(blocks: Iterator[bytes], origin: int, expected: int | None) -> 
             continue
         return
     if held or expected not in (None, count):
-        yield BadRecord(where, "the MessagePack is cut short")
+        yield cut_short(where, "the MessagePack", len(held), start, count)
 
 
 def _unpack_run(data: bytearray, ends: list[int], count: int, offset: int) -> list[Any]:

@@ -1,33 +1,26 @@
-"""Turns nested Arrow arrays into columns, without making Python values of them."""
+"""Turns nested Arrow arrays into columns, without making Python values of the usual kinds."""
 
 from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import types
 
-from hmilkit.tree.columns import (
-    ARROW_TYPES,
-    EPOCH,
-    EXACT_INTEGERS,
-    MICROSECOND,
-    Column,
-    Lists,
-    Maps,
-    Objects,
-    Scalars,
-)
+from hmilkit.tree.arrow_decoding import decoded
+from hmilkit.tree.arrow_values import PER_SECOND, array_values, map_entries, plain_scalars
+from hmilkit.tree.columns import ARROW_TYPES, EXACT_INTEGERS, Column, Lists, Maps, Objects, Scalars
 from hmilkit.tree.paths import Path, Wild
 from hmilkit.tree.shred import check_depth, shred_rows
 
-_TIME_RANGE = [(end.replace(tzinfo=UTC) - EPOCH) // MICROSECOND for end in (datetime.min, datetime.max)]
-_MICROSECONDS_IN = {"s": 1_000_000, "ms": 1000, "us": 1}
-_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
+_FIRST_SECOND = int(datetime(1, 1, 1, tzinfo=UTC).timestamp())
+_LAST_SECOND = int(datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp())
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 def from_arrow(table: pa.RecordBatch) -> Column:
     """The root column of a table whose rows are documents."""
-    return _level(table.to_struct_array(), ())
+    return _level(decoded(table.to_struct_array()), ())
 
 
 def _level(array: pa.Array, path: Path) -> Column:
@@ -36,75 +29,61 @@ def _level(array: pa.Array, path: Path) -> Column:
 
 def _column(array: pa.Array, rows: np.ndarray, size: int, path: Path) -> Column:
     check_depth(path, len(path))
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if pa.types.is_string_view(array.type):
-        array = array.cast(pa.large_string())
-    elif pa.types.is_binary_view(array.type):
-        array = array.cast(pa.large_binary())
     if array.null_count:
         valid = array.is_valid().to_numpy(zero_copy_only=False)
-        column = _column(_without_views(array).drop_null(), rows[valid], size, path)
+        column = _column(array.drop_null(), rows[valid], size, path)
         column.nulls = rows[~valid]
         return column
-    column, kind = Column(size), array.type
+    column = Column(size)
+    kind = array.type
     if not len(array):
         return column
-    if pa.types.is_struct(kind):
-        children = zip(kind.names, array.flatten(), strict=True)
-        fields = {key: _column(child, rows, size, (*path, key)) for key, child in children}
+    if types.is_struct(kind):
+        fields = {
+            key: _column(array.field(index), rows, size, (*path, key)) for index, key in enumerate(kind.names)
+        }
         column.objects = Objects(rows, 0 if fields else len(rows), fields)
-    elif pa.types.is_map(kind):
-        offsets = array.offsets.to_numpy().astype(np.int64)
-        keys, values = array.values.slice(offsets[0], offsets[-1] - offsets[0]).flatten()
-        text = keys.cast(pa.large_string())
-        column.maps = Maps(rows, np.diff(offsets), text, _level(values, (*path, Wild.VALUES)))
-    elif isinstance(kind, _LISTS):
+    elif types.is_map(kind) and (maps := _maps(array, rows, path)):
+        column.maps = maps
+    elif isinstance(kind, _LISTS) and not types.is_map(kind):
         lengths = array.value_lengths().to_numpy().astype(np.int64)
         column.lists = Lists(rows, lengths, _level(array.flatten(), (*path, Wild.ITEMS)))
-    elif scalars := _scalars(array):
+    elif scalars := _scalars(plain_scalars(array)):
         column.scalars[scalars[0]] = Scalars(rows, scalars[1].cast(ARROW_TYPES[scalars[0]]))
     else:
-        return shred_rows(array.to_pylist(), rows, size, path)
+        return shred_rows(array_values(array), rows, size, path)
     return column
 
 
-def _without_views(array: pa.Array) -> pa.Array:
-    """Arrow cannot filter string views, even nested ones."""
-
-    def plain(kind: pa.DataType) -> pa.DataType:
-        if pa.types.is_struct(kind):
-            return pa.struct([child.with_type(plain(child.type)) for child in kind])
-        if isinstance(kind, _LISTS):
-            return pa.large_list(plain(kind.value_type))
-        if pa.types.is_binary_view(kind):
-            return pa.large_binary()
-        return pa.large_string() if pa.types.is_string_view(kind) else kind
-
-    return array.cast(plain(array.type)) if "_view" in str(array.type) else array
+def _maps(array: pa.MapArray, rows: np.ndarray, path: Path) -> Maps | None:
+    """None if a map has a key twice, which a document cannot."""
+    lengths, keys, values = map_entries(array)
+    owners = np.arange(len(array)).repeat(lengths)
+    entries = np.sort(owners * len(keys) + keys.dictionary_encode().indices.to_numpy())
+    if (entries[1:] == entries[:-1]).any():
+        return None
+    return Maps(rows, lengths, keys, _level(values, (*path, Wild.VALUES)))
 
 
 def _scalars(array: pa.Array) -> tuple[str, pa.Array] | None:
+    """The kind and the values, if all are of one kind."""
     kind = array.type
-    if pa.types.is_boolean(kind):
+    if types.is_boolean(kind):
         return "bool", array
-    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+    if types.is_string(kind) or types.is_large_string(kind):
         return "string", array
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+    if types.is_binary(kind) or types.is_large_binary(kind):
         return "bytes", array
-    if pa.types.is_float32(kind):  # by its shortest decimal, as JSON would hold it
-        return "number", array.cast(pa.string())
-    if pa.types.is_floating(kind):
+    if types.is_floating(kind):
         return "number", array
-    if pa.types.is_integer(kind):
+    if types.is_integer(kind):
         ends = pc.min_max(array).as_py().values()
         return ("number", array) if max(map(abs, ends)) <= EXACT_INTEGERS else None
-    if pa.types.is_date(kind):
-        return _scalars(array.cast(pa.timestamp("ms")))
-    if pa.types.is_timestamp(kind):
-        ticks = array.cast(pa.int64()).to_numpy()
+    if types.is_timestamp(kind):
+        ticks = array.view(pa.int64()).to_numpy()
+        per_second = PER_SECOND[kind.unit]
         if kind.unit == "ns":
             return "time", pa.array(ticks // 1000)
-        scale = _MICROSECONDS_IN[kind.unit]
-        return "time", pa.array(ticks.clip(*(end // scale for end in _TIME_RANGE)) * scale)
+        if ticks.min() // per_second >= _FIRST_SECOND and ticks.max() // per_second <= _LAST_SECOND:
+            return "time", pa.array(ticks * (PER_SECOND["us"] // per_second))
     return None

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any
@@ -13,6 +13,8 @@ import numpy as np
 from hmilkit.errors import ReadError
 from hmilkit.tree.documents import Document, Elements, Pairs
 from hmilkit.tree.paths import Path, format_path
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 KIND_OF: dict[type, str] = {
     type(None): "null",
@@ -30,10 +32,27 @@ KIND_OF: dict[type, str] = {
 }
 
 
+def instant(seconds: int, nanoseconds: int = 0) -> datetime | float:
+    """A time in UTC. Outside the years 1 to 9999 it stays a number of seconds since 1970."""
+    try:
+        return _EPOCH + timedelta(0, seconds, nanoseconds // 1000)
+    except OverflowError:
+        return float(seconds)
+
+
 def key_text(key: Any) -> str:
-    """A key that is not text, as JSON would write it."""
-    plain = plain_value(key, ()) if type(key) not in KIND_OF else key
-    return json.dumps(plain) if plain is None or isinstance(plain, bool) else str(plain)
+    """A key of any kind, from any format, as text: as JSON would write it, and times in ISO 8601."""
+    if type(key) is str:
+        return key
+    if type(key) is date:
+        return key.isoformat()
+    if type(key) not in KIND_OF:
+        return key_text(plain_value(key, ()))
+    if isinstance(key, bytes):
+        return key.decode(errors="backslashreplace")
+    if isinstance(key, datetime):
+        return (key.astimezone(UTC) if key.tzinfo else key.replace(tzinfo=UTC)).isoformat()
+    return json.dumps(key, default=key_text)
 
 
 def plain_value(value: Any, path: Path) -> Document:

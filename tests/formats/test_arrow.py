@@ -12,18 +12,11 @@ import pytest
 from hmilkit.errors import ReadError
 from hmilkit.sources.reader import read
 from hmilkit.tree.documents import Pairs
-from tests.formats.writers import sample_records
+from tests.formats.writers import ipc_bytes, sample_records
 
 ROWS = sample_records(40)
 TABLE = pa.Table.from_pylist(ROWS)
 DAY = datetime(2031, 4, 5, tzinfo=UTC)
-
-
-def ipc(writer):
-    sink = pa.BufferOutputStream()
-    with writer(sink, TABLE.schema) as output:
-        output.write_table(TABLE)
-    return sink.getvalue().to_pybytes()
 
 
 @pytest.mark.parametrize(
@@ -35,9 +28,9 @@ def ipc(writer):
         lambda: TABLE.to_pandas(types_mapper=pd.ArrowDtype),
         lambda: pl.from_arrow(TABLE),
         lambda: pl.from_arrow(TABLE).lazy(),
-        lambda: ipc(pa.ipc.new_file),
-        lambda: gzip.compress(ipc(pa.ipc.new_file)),
-        lambda: ipc(pa.ipc.new_stream),
+        lambda: ipc_bytes(TABLE),
+        lambda: gzip.compress(ipc_bytes(TABLE)),
+        lambda: ipc_bytes(TABLE, pa.ipc.new_stream),
     ],
 )
 def test_tables_stay_tables_and_rows_are_documents(make):
@@ -88,7 +81,7 @@ def test_frames_and_arrays_that_hold_no_documents():
         ([1, 2], pa.list_(pa.int8(), 2), [1, 2]),
         ([[], None, [1]], pa.large_list(pa.list_(pa.int8())), [[], None, [1]]),
         ([(4, "a")], pa.map_(pa.int32(), pa.string()), Pairs({"4": "a"})),
-        (b"x" * 16, pa.uuid(), b"x" * 16),
+        (b"x" * 16, pa.uuid(), "78787878-7878-7878-7878-787878787878"),
     ],
 )
 def test_values_are_plain(value, kind, expected):

@@ -62,6 +62,19 @@ def write_parquet(records, folder):
     return path, {}
 
 
+def parquet_bytes(table, **options):
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, **options)
+    return sink.getvalue().to_pybytes()
+
+
+def ipc_bytes(table, writer=pa.ipc.new_file, rows=None, **options):
+    sink = pa.BufferOutputStream()
+    with writer(sink, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as output:
+        output.write_table(table, rows)
+    return sink.getvalue().to_pybytes()
+
+
 def write_protobuf(records, folder):
     """Length-delimited proto2, where every field tracks presence."""
     file = descriptor_pb2.FileDescriptorProto(name="records.proto", package="sample")

@@ -1,16 +1,14 @@
 """Parquet and Arrow IPC files. Each row is a document."""
 
-import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
+from hmilkit.formats.arrow.watched import WatchedStream
 from hmilkit.formats.contract import Format, ReadOptions
-from hmilkit.formats.streams import BLOCK_BYTES, look_ahead
-
-_PANDAS_ROW_NUMBER = re.compile(r"__index_level_\d+__")
+from hmilkit.formats.streams import look_ahead
 
 
 class ParquetFormat(Format):
@@ -24,16 +22,10 @@ class ParquetFormat(Format):
         return head.startswith(b"PAR1")
 
     def read(self, stream: BinaryIO, options: ReadOptions) -> Iterator[Any]:
-        import pyarrow.parquet as pq
+        from hmilkit.formats.arrow.parquet import read_parquet
 
         with _seekable(stream) as source:
-            file = pq.ParquetFile(
-                source, buffer_size=BLOCK_BYTES, pre_buffer=False, page_checksum_verification=True
-            )
-            groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-            row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
-            rows = max(1, min(16_384, BLOCK_BYTES // max(row_bytes, 1)))
-            yield from _checked(file.iter_batches(rows, use_threads=False))
+            yield from read_parquet(WatchedStream(source))
 
 
 class ArrowFormat(Format):
@@ -47,16 +39,14 @@ class ArrowFormat(Format):
         return head.startswith((b"ARROW1", b"\xff\xff\xff\xff"))
 
     def read(self, stream: BinaryIO, options: ReadOptions) -> Iterator[Any]:
-        import pyarrow as pa
+        from hmilkit.formats.arrow import ipc
 
         head, stream = look_ahead(stream)
-        settings = pa.ipc.IpcReadOptions(use_threads=False)
         if not head.startswith(b"ARROW1"):
-            yield from _checked(pa.ipc.open_stream(stream, options=settings))
+            yield from ipc.read_stream(stream)
             return
         with _seekable(stream) as source:
-            file = pa.ipc.open_file(source, options=settings)
-            yield from _checked(map(file.get_batch, range(file.num_record_batches)))
+            yield from ipc.read_file(WatchedStream(source), options.on_error == "skip")
 
 
 @contextmanager
@@ -68,17 +58,3 @@ def _seekable(stream: BinaryIO) -> Iterator[BinaryIO]:
     with tempfile.TemporaryFile() as copy:
         shutil.copyfileobj(stream, copy)
         yield copy
-
-
-def _checked(batches: Iterable[Any]) -> Iterator[Any]:
-    for batch in batches:
-        batch.validate(full=True)  # Arrow trusts offsets, so a damaged one would crash the process later
-        _check_names(batch.schema)
-        yield batch.drop_columns(list(filter(_PANDAS_ROW_NUMBER.fullmatch, batch.schema.names)))
-
-
-def _check_names(fields: Iterable[Any]) -> None:
-    """Validation passes over names. Reading one raises if it is not UTF-8."""
-    for field in fields:
-        str(field.name)
-        _check_names(map(field.type.field, range(field.type.num_fields)))

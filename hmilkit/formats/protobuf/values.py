@@ -7,8 +7,9 @@ from typing import Any
 from google.protobuf import message_factory
 from google.protobuf.descriptor import FieldDescriptor
 
-from hmilkit.formats.values import instant, key_text, shortest_float32
+from hmilkit.formats.values import shortest_float32
 from hmilkit.tree.documents import Document, Pairs
+from hmilkit.tree.plain import instant, key_text
 
 Converter = Callable[[Any], Document]
 
