@@ -1,9 +1,12 @@
+import gzip
 import io
 import json
+import struct
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
+from google import protobuf
 from google.protobuf import descriptor_pb2, proto, type_pb2
 
 from hmilkit.errors import LimitError, ReadError
@@ -112,7 +115,9 @@ def test_proto2_presence_and_extensions(orchard):
 
 
 def test_records_of_a_field(orchard):
-    grove = orchard.Grove(name="n", trees=[{"row": 1}, {"row": 2}], named={"a": {"graft": {"row": 3}}})
+    grove = orchard.Grove(
+        name="n", trees=[{"row": 1}, {"row": 2}], named={"a": orchard.Tree(graft={"row": 3})}
+    )
     assert [tree["row"] for tree in orchard.read(grove, "Grove", records="trees")] == [1, 2]
     assert [
         tree["row"] for tree in orchard.read(delimited(grove, grove), "Grove", records="named.graft")
@@ -126,6 +131,37 @@ def test_framing_is_told_for_large_input(orchard):
     assert orchard.read(delimited(*trees)) == orchard.read(
         orchard.Grove(trees=trees), "Grove", records="trees"
     )
+
+
+def prefixed(layout, *messages):
+    bodies = [message.SerializeToString() for message in messages]
+    return b"".join(struct.pack(layout, len(body)) + body for body in bodies)
+
+
+@pytest.mark.parametrize("format", [None, "protobuf-delimited"])
+@pytest.mark.parametrize("layout", [">xI", ">I", "<I", ">Q", "<Q", ">H", "<H"])
+@pytest.mark.parametrize("size", [2, 300, 50_000])
+def test_lengths_of_fixed_size_give_no_invented_messages(orchard, format, layout, size):
+    trees = [orchard.Tree(), *(orchard.Tree(fruit_count=n, plot="p" * size) for n in range(30))]
+    data = prefixed(layout, *trees)
+    assert orchard.read(data, format=format) == orchard.read(delimited(*trees))
+    with pytest.raises(ReadError, match=r"record 31 .*cut short"):
+        orchard.read(data[:-1], format=format)
+
+
+def test_grpc_framing(orchard):
+    tree = orchard.Tree(row=4)
+    assert orchard.read(prefixed(">xI", tree)) == [ZEROS | {"row": 4}]
+    assert orchard.read(prefixed(">xI", *[orchard.Label(text="east")] * 2), on_error="skip") == []
+    body = gzip.compress(tree.SerializeToString())
+    with pytest.raises(ReadError, match="gRPC framing and are each compressed"):
+        orchard.read(struct.pack(">BI", 1, len(body)) + body)
+
+
+@pytest.mark.parametrize("empty", [1, 3, 4, 7])
+def test_empty_messages_before_varints_are_kept(orchard, empty):
+    trees = [orchard.Tree()] * empty + [orchard.Tree(row=4, fruit_count=2)] * 3
+    assert len(orchard.read(delimited(*trees))) == len(trees)
 
 
 def test_a_generated_class_describes_itself():
@@ -152,7 +188,8 @@ def test_limits(orchard):
     for _ in range(120):
         inner = inner.graft
     inner.row = 1
-    with pytest.raises(LimitError, match="100 levels"):
+    names_depth = tuple(map(int, protobuf.__version__.split(".")[:2])) >= (7, 35)
+    with pytest.raises(LimitError if names_depth else ReadError, match="100 levels"):
         orchard.read(tree)
     with pytest.raises(LimitError, match="larger"):
         orchard.read(b"\xff" * 5 + b"\1", format="protobuf-delimited")

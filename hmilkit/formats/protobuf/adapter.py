@@ -1,17 +1,22 @@
-"""Protocol Buffers: one message a file, or messages that each follow their length as a varint."""
+"""Protocol Buffers: one message a file, or messages that each follow their length."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar
 
 from hmilkit import limits
+from hmilkit.errors import ReadError
 from hmilkit.formats.contract import BadRecord, Format, ReadOptions
+from hmilkit.formats.cuts import cut_short
+from hmilkit.formats.protobuf.framing import Framing, fixed_framing, frames, varint
 from hmilkit.formats.streams import BLOCK_BYTES, read_blocks
 
 if TYPE_CHECKING:
     from hmilkit.formats.protobuf.messages import MessageReader
 
 _TRIAL_FRAMES = 16
+_COMPRESSED_GRPC = re.compile(rb"\x01\x00...\x1f\x8b\x08", re.DOTALL)
 
 
 class ProtobufFormat(Format):
@@ -31,16 +36,23 @@ class ProtobufFormat(Format):
         reader = MessageReader(options)
         blocks = read_blocks(stream)
         head = next(blocks, b"")
-        read_framing = _read_delimited if self._is_delimited(head, reader) else _read_single
-        yield from read_framing(chain([head], blocks), reader)
+        if _COMPRESSED_GRPC.match(head):
+            raise ReadError("the messages have gRPC framing and are each compressed; save them uncompressed")
+        framing = self._framing(head, reader)
+        blocks = chain([head], blocks)
+        yield from _read_framed(blocks, framing, reader) if framing else _read_single(blocks, reader)
         if notice := reader.notice():
             yield notice
 
-    def _is_delimited(self, head: bytes, reader: "MessageReader") -> bool:
+    def _framing(self, head: bytes, reader: "MessageReader") -> Framing | None:
+        """None if the input is one message."""
+        if len(head) < BLOCK_BYTES and reader.is_exact(head):
+            return None
+        return fixed_framing(head, reader.parse, 1) or (varint if self._has_varints(head, reader) else None)
+
+    def _has_varints(self, head: bytes, reader: "MessageReader") -> bool:
         whole = len(head) < BLOCK_BYTES
-        if whole and reader.is_exact(head):
-            return False
-        spans = list(_frames(head))
+        spans = list(frames(head, varint))
         trials = [reader.parse(head[start:end]) for start, end in spans[:_TRIAL_FRAMES]]
         if not trials or any(trial is None for trial in trials):
             return False
@@ -53,13 +65,13 @@ class ProtobufFormat(Format):
 
 
 class DelimitedProtobufFormat(ProtobufFormat):
-    """Each message follows its length, as `writeDelimitedTo` writes them."""
+    """Each message follows its length, as a varint unless the bytes show a length of fixed size."""
 
     name = "protobuf-delimited"
     suffixes = (".pbd",)
 
-    def _is_delimited(self, head: bytes, reader: "MessageReader") -> bool:
-        return True
+    def _framing(self, head: bytes, reader: "MessageReader") -> Framing | None:
+        return fixed_framing(head, reader.parse, 2) or varint
 
 
 class SingleProtobufFormat(ProtobufFormat):
@@ -68,8 +80,8 @@ class SingleProtobufFormat(ProtobufFormat):
     name = "protobuf-single"
     suffixes = ()
 
-    def _is_delimited(self, head: bytes, reader: "MessageReader") -> bool:
-        return False
+    def _framing(self, head: bytes, reader: "MessageReader") -> Framing | None:
+        return None
 
 
 def _read_single(blocks: Iterator[bytes], reader: "MessageReader") -> Iterator[Any]:
@@ -82,40 +94,20 @@ def _read_single(blocks: Iterator[bytes], reader: "MessageReader") -> Iterator[A
     yield from reader.documents(bytes(held), 1, 0)
 
 
-def _read_delimited(blocks: Iterator[bytes], reader: "MessageReader") -> Iterator[Any]:
+def _read_framed(blocks: Iterator[bytes], framing: Framing, reader: "MessageReader") -> Iterator[Any]:
     held = bytearray()
     count = offset = 0
     for block in blocks:
         held += block
         used = 0
-        for start, end in _frames(held):
+        for start, end in frames(held, framing):
             count += 1
             yield from reader.documents(bytes(held[start:end]), count, offset + used)
             used = end
         del held[:used]
         offset += used
-        if _length_at(held, 0)[0] > limits.MAX_RECORD_BYTES:
+        if framing(held, 0)[0] > limits.MAX_RECORD_BYTES:
             yield BadRecord.too_large(f"record {count + 1} at byte {offset}")
             return
     if held:
-        yield BadRecord(f"record {count + 1} at byte {offset}", "the message is cut short")
-
-
-def _frames(data: bytes | bytearray) -> Iterator[tuple[int, int]]:
-    """The start and end of each whole message."""
-    end = 0
-    while end < len(data):
-        length, start = _length_at(data, end)
-        end = start + length
-        if end <= len(data):
-            yield start, end
-
-
-def _length_at(data: bytes | bytearray, start: int) -> tuple[int, int]:
-    """A varint and the offset after it, which is past the end of `data` if the varint is cut."""
-    length = 0
-    for index, byte in enumerate(data[start : start + 10]):
-        length |= (byte & 0x7F) << (7 * index)
-        if byte < 0x80:
-            return length, start + index + 1
-    return (length if len(data) - start < 10 else 1 << 64), len(data) + 1
+        yield cut_short(f"record {count + 1} at byte {offset}", "the message", len(held), offset, count)

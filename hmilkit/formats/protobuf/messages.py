@@ -79,7 +79,8 @@ class MessageReader:
     def _refusal(self, error: Exception, where: str) -> BadRecord:
         if isinstance(error, RecursionError) or "depth" in str(error).lower():
             return BadRecord(where, "the message is nested deeper than protobuf's limit of 100 levels", True)
-        return BadRecord(where, f"not a valid {self._type.full_name}; check the message type and the framing")
+        remedy = "check the message type, the framing, and that it is within 100 levels"
+        return BadRecord(where, f"not a valid {self._type.full_name}; {remedy}")
 
     def _check_spare_bytes(self, data: bytes, known: Any, records: list[Any], where: str) -> str | None:
         """Why a message that lost bytes in parsing is bad, if it is. It may only be written unusually."""
