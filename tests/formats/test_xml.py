@@ -74,7 +74,7 @@ def test_encodings(declared, saved, word):
         (b"<a>th\xe9 vert</a>", "line 1: bytes that are not UTF-8"),
         (b'<?xml version="1.0"\n?>\n<a><b></a>', "line 3: invalid XML: mismatched tag"),
         (b"<a>\n<b>", "line 2: the XML is cut short"),
-        (b"<a/><a/>", "inside one root"),
+        (b"<a/>oops", "junk after"),
         (b'<!DOCTYPE a SYSTEM "a.dtd"><a>caf&eacute;</a>', "&eacute; is not declared"),
         (b'<!DOCTYPE a SYSTEM "a.dtd"><a n="&amp; caf&eacute;"/>', "&eacute; is not declared"),
     ],

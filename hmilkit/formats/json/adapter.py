@@ -3,15 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any, BinaryIO, ClassVar
 
 from hmilkit import limits
-from hmilkit.errors import ReadError
-from hmilkit.formats.collector import uncollected, within_depth
-from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, JsonLines, ReadOptions
-from hmilkit.formats.json.text import DECODER, EXPECTS_MORE, REFUSED, Scanner, count_lines, parse_value
-from hmilkit.formats.streams import as_utf8, read_blocks, text_start
+from hmilkit.formats.contract import BadRecord, Format, JsonLines, ReadOptions
+from hmilkit.formats.encodings import as_utf8, first_characters
+from hmilkit.formats.json.array import read_array
+from hmilkit.formats.json.text import EXPECTS_MORE, Scanner, count_lines
+from hmilkit.formats.streams import read_blocks
 
 _ARRAY_START = re.compile(rb"\s*\[")
 _RUN_TOGETHER = re.compile(rb"\}\s*\{")
@@ -26,7 +26,9 @@ class JsonFormat(Format):
 
     @classmethod
     def recognises(cls, head: bytes, options: ReadOptions) -> bool:
-        return re.match(r'\{\s*("|\}|$)|\[\s*([-\d"{\[\]tfnNI]|$)', text_start(head)) is not None
+        return (
+            re.match(r'\{\s*("|\}|$)|\[\s*([-\d"{\[\]tfnNI]|$)', first_characters(head, options)) is not None
+        )
 
     def read(self, stream: BinaryIO, options: ReadOptions) -> Iterator[Any]:
         raw = read_blocks(stream)
@@ -34,7 +36,7 @@ class JsonFormat(Format):
         blocks = as_utf8(chain([first], raw), json.detect_encoding(first))
         head = next(blocks, b"")
         if self._starts_list_of_records(head) and not _has_several_values(head):
-            return _read_array(head, blocks)
+            return read_array(head, blocks)
         return _read_values(chain([head], blocks))
 
     def _starts_list_of_records(self, head: bytes) -> bool:
@@ -60,15 +62,18 @@ def _read_values(blocks: Iterator[bytes]) -> Iterator[JsonLines | BadRecord]:
     """Blocks cut between values. One block is held back, so that a small file stays whole."""
     held: list[bytes] = []
     line = 1
-    scanner, scanned = Scanner(), 0
+    scanner = Scanner()
+    scanned = 0
     try:
         for block in blocks:
             cut = _last_boundary(held[-1]) if held else 0
             if held and not cut and _RUN_TOGETHER.search(held[-1]):  # perhaps only inside a string
                 ends = [scanner.feed(part)[1] for part in held[scanned:]][-1]
-                cut, scanned = ends[-1] + 1 if ends else 0, len(held)
+                cut = ends[-1] + 1 if ends else 0
+                scanned = len(held)
             if cut:
-                scanner, scanned = Scanner(), 0
+                scanner = Scanner()
+                scanned = 0
                 data = b"".join([*held[:-1], memoryview(held[-1])[:cut]])
                 held = [held[-1][cut:]]
                 yield JsonLines(data, line)
@@ -81,7 +86,8 @@ def _read_values(blocks: Iterator[bytes]) -> Iterator[JsonLines | BadRecord]:
         data = b"".join(held)
         yield JsonLines(data[: _last_boundary(data)], line)
         raise
-    data, held = b"".join(held), []
+    data = b"".join(held)
+    held.clear()
     yield JsonLines(data, line)
 
 
@@ -96,62 +102,3 @@ def _last_boundary(text: bytes) -> int:
         if before and before not in EXPECTS_MORE and text[end : end + 64].lstrip()[:1] not in _CONTINUES:
             return end + 1
     return 0
-
-
-def _read_array(head: bytes, blocks: Iterator[bytes]) -> Iterator[Any]:
-    """The items of a top-level array, parsed a block at a time."""
-    scanner = Scanner()
-    opening = head.index(b"[") + 1
-    scanner.feed(b"[")
-    line = 1 + head.count(b"\n", 0, opening)
-    held: list[bytes] = []
-    started = False
-    for block in chain([head[opening:]], blocks):
-        commas, ends = scanner.feed(block)
-        cuts = [*(comma for comma in commas if comma < ends[0]), ends[0]] if ends else commas
-        before = sum(map(len, held))
-        if not cuts:
-            held.append(block)
-            if before > limits.MAX_RECORD_BYTES:
-                yield BadRecord.too_large(f"line {line}")
-                return
-            continue
-        text, held = b"".join([*held, block[: cuts[-1]]]), [block[cuts[-1] + 1 :]]
-        if started or not ends or text.strip():
-            yield from _parse_items(text, [before + cut for cut in cuts], line)
-        started = True
-        line += count_lines(text)
-        if ends:
-            yield from _check_end(block[cuts[-1] :], blocks, line)
-            return
-    last = parse_value(b"".join(held), line)
-    if not isinstance(last, BadRecord):
-        last = BadRecord(f"line {line + sum(map(count_lines, held))}", "the array is never closed")
-    yield last
-
-
-def _parse_items(text: bytes, ends: list[int], line: int) -> Iterator[Any]:
-    try:
-        items = within_depth(uncollected(DECODER.decode, b"[%b]" % text))
-    except REFUSED:
-        items = []
-    if items:
-        yield from items
-        return
-    for start, end in pairwise([-1, *ends]):
-        item = text[start + 1 : end]
-        yield parse_value(item, line) if item.strip() else BadRecord(f"line {line}", "a comma too many")
-        line += item.count(b"\n")
-
-
-def _check_end(closing: bytes, blocks: Iterator[bytes], line: int) -> Iterator[BadRecord]:
-    for block in chain([closing.removeprefix(b"]")], blocks):
-        rest = block.lstrip()
-        line += block.count(b"\n", 0, len(block) - len(rest))
-        if rest.startswith(b"["):
-            raise ReadError(f"line {line}: a second array starts; if each is a record, give the format jsonl")
-        if rest:
-            yield BadRecord(
-                f"line {line}", "invalid JSON: the brackets of the array do not match" + REST_UNREAD
-            )
-            return

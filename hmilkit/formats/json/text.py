@@ -18,6 +18,7 @@ REFUSED = (ValueError, msgspec.DecodeError, RecursionError)
 EXPECTS_MORE = (b",", b":", b"[", b"{")
 
 _POSITION = re.compile(r"(.*) at line (\d+) column (\d+)")
+_BETWEEN_OBJECTS = re.compile(rb"(?<=\})(?=\s*\{)")
 _MARKS = bytes(byte in b'"[]{},' for byte in range(256))
 _DEPTH_CHANGE = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
@@ -44,7 +45,8 @@ class Scanner:
         outside = np.logical_xor.accumulate(marks == ord('"')) == self._quoted
         change = _DEPTH_CHANGE.take(marks) * outside
         depth = change.cumsum(dtype=np.int32) + self._depth
-        self._depth, self._quoted = int(depth[-1]), not outside[-1]
+        self._depth = int(depth[-1])
+        self._quoted = not outside[-1]
         commas = (depth == 1) & outside & (marks == ord(","))
         return offsets[commas].tolist(), offsets[(depth == 0) & (change < 0)].tolist()
 
@@ -123,6 +125,20 @@ def _parse_run(pieces: list[bytes], line: int) -> Iterator[Any]:
 
 
 def _parse_piece(text: bytes, line: int) -> list[Any]:
+    """Every value in `text`. Damage costs one of the objects that run together there, or else all of it."""
+    values = _parse_whole(text, line)
+    if not (values and isinstance(values[0], BadRecord)):
+        return values
+    parts = []
+    for part in _BETWEEN_OBJECTS.split(text):
+        parts.append(parse_value(part, line))
+        line += part.count(b"\n")
+    good = [not isinstance(part, BadRecord) for part in parts]
+    # Inside one record that only lacks commas, the first part and the last are both bad.
+    return parts if good[0] or good[-1] or sum(good) > 2 * good.count(False) else values
+
+
+def _parse_whole(text: bytes, line: int) -> list[Any]:
     """Every value in `text`, or one `BadRecord`."""
     try:
         return within_depth(DECODER.decode_lines(text))
