@@ -12,6 +12,8 @@ from hmilkit.errors import ReadError
 from hmilkit.sources.reader import read
 from tests.formats.writers import WRITERS, sample_records
 
+pytestmark = pytest.mark.filterwarnings("ignore::hmilkit.UnreadWarning")
+
 ROWS = sample_records(5)
 
 

@@ -19,6 +19,8 @@ from hmilkit.formats.msgpack import MessagePackFormat
 from hmilkit.formats.xml.adapter import XmlFormat
 from tests.formats.writers import ipc_bytes, parquet_bytes
 
+pytestmark = pytest.mark.filterwarnings("ignore::hmilkit.UnreadWarning")
+
 BAD = "bad"
 SKIP = ReadOptions(on_error="skip")
 

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-from hmilkit.formats.arrow.watched import WatchedStream
 from hmilkit.formats.contract import Format, ReadOptions
-from hmilkit.formats.streams import look_ahead
+from hmilkit.formats.streams import Watched, look_ahead
 
 
 class ParquetFormat(Format):
@@ -25,7 +24,7 @@ class ParquetFormat(Format):
         from hmilkit.formats.arrow.parquet import read_parquet
 
         with _seekable(stream) as source:
-            yield from read_parquet(WatchedStream(source))
+            yield from read_parquet(Watched(source))
 
 
 class ArrowFormat(Format):
@@ -46,7 +45,7 @@ class ArrowFormat(Format):
             yield from ipc.read_stream(stream)
             return
         with _seekable(stream) as source:
-            yield from ipc.read_file(WatchedStream(source), options.on_error == "skip")
+            yield from ipc.read_file(Watched(source), options.on_error == "skip")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import pyarrow as pa
 from hmilkit import limits
 from hmilkit.formats.arrow.sizes import item_sizes
 from hmilkit.formats.contract import REST_UNREAD, BadRecord
-from hmilkit.formats.streams import BLOCK_BYTES
+from hmilkit.formats.streams import BLOCK_BYTES, Watched
 from hmilkit.tree.arrow_decoding import decoded, is_plain
 
 PIECE_BYTES = 4 * BLOCK_BYTES
@@ -135,6 +135,12 @@ def _as_one(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
 def row_count(item: pa.RecordBatch | BadRecord) -> int:
     """How many rows a batch or a bad row stands for."""
     return 1 if isinstance(item, BadRecord) else item.num_rows
+
+
+def raise_unless_damage(error: Exception, source: Watched) -> None:
+    """Arrow raises `OSError` both for damaged bytes and for bytes that failed to arrive."""
+    if source.failure or isinstance(error, MemoryError):
+        raise source.failure or error
 
 
 def lost_rows(first: int, stop: int, error: Exception) -> Iterator[BadRecord]:

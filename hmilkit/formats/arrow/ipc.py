@@ -10,9 +10,10 @@ from hmilkit.formats.arrow.batches import (
     check_names,
     lost_rows,
     named_range,
+    raise_unless_damage,
     with_pandas_index,
 )
-from hmilkit.formats.arrow.watched import WatchedStream
+from hmilkit.formats.streams import Watched
 
 _SETTINGS = pa.ipc.IpcReadOptions(use_threads=False)
 
@@ -24,7 +25,7 @@ def read_stream(source: Any) -> Iterator[Any]:
     return with_pandas_index(bounded(_checked(reader)), reader.schema, None)
 
 
-def read_file(source: WatchedStream, skipping: bool) -> Iterator[Any]:
+def read_file(source: Watched, skipping: bool) -> Iterator[Any]:
     """As `read_stream`. A batch that cannot even be counted is an error, after the others if `skipping`."""
     file = pa.ipc.open_file(source, options=_SETTINGS)
     check_names(file.schema)
@@ -35,7 +36,7 @@ def read_file(source: WatchedStream, skipping: bool) -> Iterator[Any]:
                 batch = file.get_batch(index)
                 batch.validate()
             except (OSError, pa.ArrowException) as error:
-                source.raise_unless_damage(error)
+                raise_unless_damage(error, source)
                 failures.append(ValueError(f"batch {index + 1} is damaged: {error}"))
                 if not skipping:
                     return

@@ -15,13 +15,13 @@ from hmilkit.formats.arrow.batches import (
     check_names,
     each_batch,
     lost_rows,
+    raise_unless_damage,
     row_count,
     too_large,
     with_pandas_index,
 )
 from hmilkit.formats.arrow.sizes import VALUE_BYTES
-from hmilkit.formats.arrow.watched import WatchedStream
-from hmilkit.formats.streams import BLOCK_BYTES
+from hmilkit.formats.streams import BLOCK_BYTES, Watched
 
 _MOST_ROWS = 16_384
 _WORST_BATCH_BYTES = 32 * BLOCK_BYTES
@@ -42,7 +42,7 @@ class _Reading(NamedTuple):
     """Whether `most_rows` is known to be safe. If not, batches start small and grow."""
 
 
-def read_parquet(source: WatchedStream) -> Iterator[Any]:
+def read_parquet(source: Watched) -> Iterator[Any]:
     """Batches, and a bad record for each row that cannot be read."""
     file = _open(source)
     check_names(file.schema_arrow)
@@ -54,7 +54,7 @@ def read_parquet(source: WatchedStream) -> Iterator[Any]:
     return with_pandas_index(each_batch(_valid_rows, pieces), file.schema_arrow, metadata.num_rows)
 
 
-def _open(source: WatchedStream, **options: Any) -> pq.ParquetFile:
+def _open(source: Watched, **options: Any) -> pq.ParquetFile:
     return pq.ParquetFile(
         source,
         buffer_size=BLOCK_BYTES,
@@ -65,7 +65,7 @@ def _open(source: WatchedStream, **options: Any) -> pq.ParquetFile:
     )
 
 
-def _row_groups(source: WatchedStream, file: pq.ParquetFile, counts: list[int]) -> Iterator[Any]:
+def _row_groups(source: Watched, file: pq.ParquetFile, counts: list[int]) -> Iterator[Any]:
     row = 0
     for index, count in enumerate(counts):
         stop = row + count
@@ -76,12 +76,12 @@ def _row_groups(source: WatchedStream, file: pq.ParquetFile, counts: list[int]) 
             if row != stop:
                 raise ValueError("the row group has fewer rows than the footer says")
         except (OSError, ValueError, pa.ArrowException) as error:
-            source.raise_unless_damage(error)
+            raise_unless_damage(error, source)
             yield from lost_rows(row, stop, error)
         row = stop
 
 
-def _batches(source: WatchedStream, file: pq.ParquetFile, index: int, rows_before: int) -> Iterator[Any]:
+def _batches(source: Watched, file: pq.ParquetFile, index: int, rows_before: int) -> Iterator[Any]:
     group = file.metadata.row_group(index)
     values = sum(group.column(column).num_values for column in range(group.num_columns))
     if values * VALUE_BYTES > limits.MAX_RECORD_BYTES * group.num_rows:
@@ -97,7 +97,7 @@ def _batches(source: WatchedStream, file: pq.ParquetFile, index: int, rows_befor
             file.reader.set_batch_size(max(1, min(reading.most_rows, int(batch.num_rows * growth))))
 
 
-def _plan(source: WatchedStream, file: pq.ParquetFile, index: int, usual_bytes: int) -> _Reading:
+def _plan(source: Watched, file: pq.ParquetFile, index: int, usual_bytes: int) -> _Reading:
     """The footer gives only encoded sizes, in which a string that is repeated counts once."""
     group = file.metadata.row_group(index)
     worst_bytes = 0
