@@ -11,13 +11,19 @@ const isObject = (value) =>
   value !== null &&
   !(Array.isArray(value) || value instanceof Uint8Array || value instanceof Date);
 const isAbsent = (value) => value == null || (Array.isArray(value) && value.length === 0);
+const isHollow = (value) =>
+  Array.isArray(value) ? value.length === 0 : isObject(value) && Object.values(value).every(isAbsent);
+const isMatch = (patterns) => patterns.some((pattern) => pattern.length === 0);
 
 /** A function from documents to `{name: {type, data, dims}}`. */
 export function batcher(layout) {
   const converters = layout.groups.map((members) => members.map((inputs) => inputs.map(converter)));
   return (documents) => {
     const batch = new Batch(layout, converters);
-    for (const document of documents) batch.fill(layout.nodes[0], document, batch.addRow(0), layout.ignored);
+    for (const document of documents) {
+      const shown = withoutHidden(document, layout.hidden ?? []);
+      batch.fill(layout.nodes[0], shown, batch.addRow(0), layout.ignored);
+    }
     return batch.tensors();
   };
 }
@@ -63,7 +69,7 @@ class Batch {
   fillField(node, key, value, row, ignored) {
     if (key === TEXT_KEY) return this.fill(node, value, row, ignored);
     const left = advance(ignored, key);
-    if (isAbsent(value) || left.some((pattern) => pattern.length === 0)) return;
+    if (isAbsent(value) || isMatch(left)) return;
     const { nodes } = this.layout;
     if (Object.hasOwn(node.fields ?? {}, key)) {
       this.fill(nodes[node.fields[key]], value, row, left);
@@ -100,6 +106,22 @@ class Batch {
     });
     return tensors;
   }
+}
+
+/** `value` without its hidden keys, and without the parts that held nothing else. */
+function withoutHidden(value, hidden) {
+  if (hidden.length === 0) return value;
+  if (Array.isArray(value)) {
+    return value.map((item) => withoutHidden(item, hidden)).filter((item) => !isHollow(item));
+  }
+  if (!isObject(value)) return value;
+  const entries = Object.entries(value).flatMap(([key, child]) => {
+    const left = key === TEXT_KEY ? hidden : advance(hidden, key);
+    if (isMatch(left) || (key === TEXT_KEY && child === "")) return [];
+    const shown = withoutHidden(child, left);
+    return left.length > 0 && isHollow(shown) ? [] : [[key, shown]];
+  });
+  return Object.fromEntries(entries);
 }
 
 /** What is left of each ignored pattern below `key`. An empty remainder is a match. */

@@ -19,8 +19,8 @@ export class Predictor {
   static async open(path, options = {}) {
     const content = await readFile(path);
     const manifest = parse(Metadata.decode(content).entries.hmilkit ?? "{}");
-    if (manifest.format !== "hmilkit-onnx" || manifest.version !== 1) {
-      throw new Error(`${path} is not a hmilkit-onnx file of version 1`);
+    if (manifest.format !== "hmilkit-onnx" || ![1, 2].includes(manifest.version)) {
+      throw new Error(`${path} is not a hmilkit-onnx file of version 1 or 2`);
     }
     return new Predictor(manifest, await ort.InferenceSession.create(content, options));
   }

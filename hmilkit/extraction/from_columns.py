@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from hmilkit.extraction.batch import Batch
+from hmilkit.extraction.constants import mark_of
 from hmilkit.extraction.drift import MISSING, NEW, UNSEEN, WRONG
 from hmilkit.extraction.layout import Layout, Node, Slot
 from hmilkit.extraction.sharing import share_equal_rows
@@ -16,6 +17,7 @@ from hmilkit.extraction.value_tables import ValueTables
 from hmilkit.tree.columns import Column, Lists, Maps, offsets_of, python_values
 from hmilkit.tree.documents import TEXT_KEY
 from hmilkit.tree.paths import Path, advance, format_path
+from hmilkit.tree.pruning import without_holders
 
 _NO_ROWS = np.zeros(0, np.int64)
 Patterns = frozenset[Path]
@@ -25,7 +27,7 @@ def from_columns(layout: Layout, columns: Iterable[Column]) -> Batch:
     """One batch of all the documents in `columns`."""
     filler = _Filler(layout)
     for column in columns:
-        filler.add_documents(column)
+        filler.add_documents(without_holders(column, layout.hidden))
     return filler.finish()
 
 
@@ -70,7 +72,7 @@ class _Filler:
             return
         for kind, (rows, values) in column.scalars.items():
             own = places[rows]
-            if not node.slots:
+            if not node.takes_scalars:
                 self._wrong(node, own)
             elif own.min() >= 0:
                 self.scalars[node, kind].append((own, values))
@@ -125,6 +127,8 @@ class _Filler:
             return
         if key in node.fields:
             self.fill(node.fields[key], column, places, ignored)
+        elif key in node.watched:
+            self.fill(node.watched[key], column, places, ignored)
         elif key in node.vacant:
             hollow = column.objects.empty if column.objects else 0
             self.counts[NEW, format_path((*node.path, key))] += (
@@ -141,13 +145,15 @@ class _Filler:
             self.counts[NEW, format_path((*node.path, key))] += int((places[column.filled_rows()] >= 0).sum())
 
     def _fill_map(self, node: Node, maps: Maps, places: np.ndarray, ignored: Patterns) -> None:
-        owners, filled = np.full(maps.values.size, -1), maps.values.filled_rows()
+        owners = np.full(maps.values.size, -1)
+        filled = maps.values.filled_rows()
         owners[filled] = places[maps.rows].repeat(maps.lengths)[filled]
         encoded = maps.keys.dictionary_encode()
-        codes, keys = encoded.indices.to_numpy(), python_values("string", encoded.dictionary)
+        codes = encoded.indices.to_numpy()
+        keys = python_values("string", encoded.dictionary)
         alike: defaultdict[Patterns, list[int]] = defaultdict(list)
         for code, key in enumerate(keys):
-            if key == TEXT_KEY or key in node.fields or key in node.vacant:
+            if key == TEXT_KEY or key in node.fields or key in node.watched or key in node.vacant:
                 self._fill_field(node, key, maps.values, np.where(codes == code, owners, -1), ignored)
             elif key not in node.unused_keys and () not in (left := advance(ignored, key)):
                 alike[left].append(code)
@@ -162,7 +168,7 @@ class _Filler:
                     self.counts[NEW, format_path((*node.path, keys[code]))] += count
 
     def _add_keys(self, node: Node, places: np.ndarray, keys: pa.Array) -> None:
-        if node.slots:
+        if node.takes_scalars:
             self.scalars[node, "string"].append((places, keys))
 
     def _fill_vectors(self, node: Node, lists: Lists, places: np.ndarray) -> None:
@@ -171,7 +177,8 @@ class _Filler:
         for column in filter(None, (lists.items, text)):
             for kind, (rows, values) in column.scalars.items():
                 items[rows] = np.fromiter(python_values(kind, values), object, len(rows))
-        own, offsets = places[lists.rows], offsets_of(lists.lengths)
+        own = places[lists.rows]
+        offsets = offsets_of(lists.lengths)
         live = np.flatnonzero((own >= 0) & (lists.lengths > 0))
         vectors = [items[offsets[at] : offsets[at + 1]].tolist() for at in live]
         self._add_values(node, node.vectors, own[live], vectors, np.arange(len(live)))
@@ -192,6 +199,8 @@ class _Filler:
     ) -> None:
         """Point the cells at `places` to `values[codes]`."""
         wrong, unseen = np.zeros((2, len(values)), bool)
+        if node.constant:
+            unseen[:] = [mark_of(value) != node.constant for value in values]
         for slot in slots:
             cells, unknown = self.tables.add(slot.encoding, values)
             unseen[unknown] = True

@@ -8,7 +8,7 @@ from typing import Any
 from hmilkit.inputs.contract import Input
 from hmilkit.inputs.standard import CategoryInput
 from hmilkit.plugin.registry import default_registry
-from hmilkit.tree.paths import Path, Step, Wild, format_path, parse_path
+from hmilkit.tree.paths import Path, Wild, format_path, parse_path
 
 
 @dataclass(eq=False)
@@ -49,6 +49,10 @@ class Node:
     """Known keys that are not read."""
     vacant: list[str] = field(default_factory=list)
     """Those of `unused` that never held a value. One that does now counts as a new path."""
+    constant: str | None = None
+    """The mark of the one scalar that was always here. It feeds no slot, and any other counts as unseen."""
+    constants: dict[str, str] = field(default_factory=dict)
+    """The same for keys in `unused`."""
     items: "Node | None" = None
     keys: "Node | None" = None
     values: "Node | None" = None
@@ -63,6 +67,23 @@ class Node:
         """`unused`, for look-ups."""
         return frozenset(self.unused)
 
+    @cached_property
+    def watched(self) -> dict[str, "Node"]:
+        """A node for each of `constants`, which only counts drift."""
+        return {
+            key: Node((*self.path, key), self.level, constant=mark) for key, mark in self.constants.items()
+        }
+
+    @property
+    def takes_scalars(self) -> bool:
+        """Whether a scalar is expected here."""
+        return bool(self.slots or self.constant)
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether a list or an object is expected here."""
+        return bool(self.vectors or self.fields or self.unused or self.items or self.values)
+
     @property
     def all_slots(self) -> list[Slot]:
         """Slots, vectors and position."""
@@ -71,7 +92,7 @@ class Node:
     @cached_property
     def is_blank(self) -> bool:
         """Whether nothing is read here, as for the items of a list that only counts by its size."""
-        return not (self.slots or self.vectors or self.fields or self.unused or self.items or self.values)
+        return not (self.takes_scalars or self.has_parts)
 
 
 @dataclass(eq=False)
@@ -103,6 +124,8 @@ class Layout:
     groups: list[list[Encoding]]
     ignored: list[Path]
     """Patterns of keys that are never read, wherever lists lie between them."""
+    hidden: list[Path] = field(default_factory=list)
+    """Those of `ignored` whose holders count as absent when they hold nothing else."""
 
     @cached_property
     def child_levels(self) -> list[list[int]]:
@@ -139,6 +162,8 @@ class Layout:
                 "fields": {key: number[child] for key, child in node.fields.items()},
                 "unused": node.unused,
                 "vacant": node.vacant,
+                "constant": node.constant,
+                "constants": node.constants,
             } | {link: number.get(getattr(node, link)) for link in _LINKS}
             return {"path": node.name, "level": node.level} | {k: v for k, v in stored.items() if v}
 
@@ -146,7 +171,8 @@ class Layout:
             "nodes": list(map(node_json, self.nodes)),
             "levels": list(map(asdict, self.levels)),
             "groups": [[list(map(_input_json, each.inputs)) for each in group] for group in self.groups],
-            "ignored": [[_step_json(step) for step in pattern] for pattern in self.ignored],
+            "ignored": list(map(_pattern_json, self.ignored)),
+            "hidden": list(map(_pattern_json, self.hidden)),
         }
 
     @classmethod
@@ -166,18 +192,23 @@ class Layout:
             node.vectors = list(map(slot_from, own.get("vectors", ())))
             node.position = slot_from(own["position"]) if "position" in own else None
             node.fields = {key: nodes[index] for key, index in own.get("fields", {}).items()}
-            node.unused, node.vacant = own.get("unused", []), own.get("vacant", [])
+            node.unused = own.get("unused", [])
+            node.vacant = own.get("vacant", [])
+            node.constant = own.get("constant")
+            node.constants = own.get("constants", {})
             for link in own.keys() & _LINKS:
                 setattr(node, link, nodes[own[link]])
-        ignored = [
-            tuple(step["key"] if "key" in step else Wild(step["wild"]) for step in pattern)
-            for pattern in stored["ignored"]
-        ]
-        return cls(nodes, [Level(**level) for level in stored["levels"]], groups, ignored)
+        ignored = list(map(_pattern_from, stored["ignored"]))
+        hidden = list(map(_pattern_from, stored.get("hidden", ())))
+        return cls(nodes, [Level(**level) for level in stored["levels"]], groups, ignored, hidden)
 
 
-def _step_json(step: Step) -> dict[str, Any]:
-    return {"wild": step.value} if isinstance(step, Wild) else {"key": step}
+def _pattern_json(pattern: Path) -> list[dict[str, Any]]:
+    return [{"wild": step.value} if isinstance(step, Wild) else {"key": step} for step in pattern]
+
+
+def _pattern_from(stored: list[dict[str, Any]]) -> Path:
+    return tuple(step["key"] if "key" in step else Wild(step["wild"]) for step in stored)
 
 
 def _input_json(source: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from hmilkit.extraction.batch import Batch
-from hmilkit.extraction.layout import Layout, Node, Slot
+from hmilkit.extraction.layout import Layout, Node
 from hmilkit.extraction.typed_filler import Shape, TypedFiller, UnexpectedError
 from hmilkit.formats.collector import uncollected
 from hmilkit.inputs.standard import CategoryInput
@@ -38,7 +38,7 @@ class TypedReader:
             raise UnexpectedError
         self.layout = layout
         self.shapes: dict[Node, Shape] = {}
-        root = self._shape(layout.nodes[0], frozenset(layout.ignored)).union
+        root = self._shape(layout.nodes[0], frozenset(layout.ignored), frozenset(layout.hidden)).union
         self._decoder = msgspec.json.Decoder(root)
         self._many = list[root]  # type: ignore[valid-type]
 
@@ -65,31 +65,38 @@ class TypedReader:
             raise UnexpectedError from error
         return Batch(self.layout, filler.arrays | filler.tables.arrays(), filler.findings)
 
-    def _shape(self, node: Node, ignored: frozenset[Path]) -> Shape:
+    def _shape(self, node: Node, ignored: frozenset[Path], hidden: frozenset[Path]) -> Shape:
         if node.position or (node.vectors and node.items) or (node.values and ignored):
             raise UnexpectedError
-        shape = self.shapes[node] = Shape(_scalar_types(node.slots))
-        if node.is_blank:
-            shape.singles = [int, float, str, bool]
-        elif node.vectors:
+        if hidden and node.items and node.items.has_parts:
+            raise UnexpectedError  # an item may hold nothing but a hidden key
+        shape = self.shapes[node] = Shape(_scalar_types(node))
+        if node.vectors:
             shape.sequence = tuple[float, ...]
         elif node.items:
-            item = self._shape(node.items, ignored)
-            shape.singles, shape.hashable = item.singles, item.hashable
+            item = self._shape(node.items, ignored, hidden)
+            shape.singles = item.singles
+            shape.hashable = item.hashable
             shape.sequence = tuple[item.union, ...]  # type: ignore[name-defined]
         elif node.values:
-            shape.singles = [*shape.singles, dict[str, self._shape(node.values, ignored).union]]  # type: ignore[misc]
-            shape.hashable, shape.record = False, dict
+            value = self._shape(node.values, ignored, hidden)
+            shape.singles = [*shape.singles, dict[str, value.union]]  # type: ignore[name-defined]
+            shape.hashable = False
+            shape.record = dict
         elif node.fields or node.unused:
-            children = [self._shape(child, advance(ignored, key)) for key, child in node.fields.items()]
-            keys = [*node.fields, *node.unused]
+            read = node.fields | node.watched
+            children = [
+                self._shape(child, advance(ignored, key), advance(hidden, key)) for key, child in read.items()
+            ]
+            unread = [key for key in node.unused if key not in read]
+            keys = [*read, *unread]
             if len(keys) > _MOST_KEYS:
                 raise UnexpectedError
             if not all(key.isprintable() and '"' not in key and "\\" not in key for key in keys):
                 raise UnexpectedError  # msgspec matches keys as they are written
             names = {f"field{index}": key for index, key in enumerate(keys)}
             types = [child.union for child in children] + [
-                _Vacant if key in node.vacant else Any for key in node.unused
+                _Vacant if key in node.vacant else Any for key in unread
             ]
             shape.record = msgspec.defstruct(
                 "Record",
@@ -100,14 +107,16 @@ class TypedReader:
                 gc=False,
             )
             shape.singles = [*shape.singles, shape.record]
-            shape.hashable = not node.unused and all(child.hashable for child in children)
-            shape.getters = list(zip(node.fields.values(), map(attrgetter, names), strict=False))
+            shape.hashable = not unread and all(child.hashable for child in children)
+            shape.getters = list(zip(read.values(), map(attrgetter, names), strict=False))
         return shape
 
 
-def _scalar_types(slots: list[Slot]) -> list[Any]:
-    """Booleans or numbers but never both, since True and 1 are one key of a dict."""
-    first = slots[0].encoding.inputs[0] if slots else None
+def _scalar_types(node: Node) -> list[Any]:
+    """For slots, booleans or numbers but never both, since True and 1 are one key of a dict."""
+    if node.is_blank or node.constant:
+        return [int, float, str, bool]
+    first = node.slots[0].encoding.inputs[0] if node.slots else None
     if isinstance(first, CategoryInput) and first.vocabulary and set(first.vocabulary) <= {"true", "false"}:
         return [bool, str]
-    return [int, float, str] if slots else []
+    return [int, float, str] if node.slots else []

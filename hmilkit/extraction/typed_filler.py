@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hmilkit.extraction.constants import mark_of
 from hmilkit.extraction.drift import MISSING, UNSEEN, WRONG, Findings
 from hmilkit.extraction.layout import Layout, Node, Slot
 from hmilkit.extraction.value_tables import Arrays, ValueTables
@@ -44,7 +45,8 @@ class TypedFiller:
     """Walks the layout with a list of values for each node, one for each row of its level."""
 
     def __init__(self, layout: Layout, shapes: Mapping[Node, Shape]) -> None:
-        self.layout, self.shapes = layout, shapes
+        self.layout = layout
+        self.shapes = shapes
         self.tables = ValueTables(layout)
         self.arrays: Arrays = {}
         self.findings: Findings = []
@@ -73,18 +75,28 @@ class TypedFiller:
         if shape is None or shape.record is None:
             if node.slots:
                 self._fill_slots(node, node.slots, values, columns, distinct)
+            elif node.constant:
+                self._watch(node, values)
             return
         record = shape.record
-        if node.slots:
+        if has_scalars := node.slots or node.constant:
             scalars = [None if type(value) is record else value for value in values]
-            self._fill_slots(node, node.slots, scalars, columns, False)
-        if node.slots or not all(values):
+            if node.slots:
+                self._fill_slots(node, node.slots, scalars, columns, False)
+            else:
+                self._watch(node, scalars)
+        if has_scalars or not all(values):
             empty = record()
             values = [value if type(value) is record else empty for value in values]
         if node.keys and node.values:
             self._fill_map(node.keys, node.values, values)
         for child, getter in shape.getters:
             self._fill(child, list(map(getter, values)), columns)
+
+    def _watch(self, node: Node, values: list[Any]) -> None:
+        others = {value for value in set(values) if value is not None and mark_of(value) != node.constant}
+        if others:
+            self._count(UNSEEN, node, np.array([value in others for value in values]))
 
     def _fill_bag(self, item: Node, lists: list[Any]) -> None:
         if set(map(type, lists)) != {tuple}:
@@ -116,7 +128,8 @@ class TypedFiller:
         self, node: Node, slots: list[Slot], values: list[Any], columns: list[Any], distinct: bool
     ) -> None:
         """`codes` says which of `present` each row has, from 1. It is None where each has its own."""
-        codes, present = None, values
+        codes = None
+        present = values
         if not (distinct or len(values) <= _FEW) or None in values:
             number: defaultdict[Any, int] = defaultdict(count(1).__next__, {None: 0})
             codes = np.fromiter(map(number.__getitem__, values), np.int64, len(values))
@@ -152,7 +165,8 @@ class TypedFiller:
     def _repeats_of(self, level: int) -> np.ndarray:
         """How often each distinct row of a level occurs in the documents."""
         if level not in self._repeats:
-            parent, offsets = self.layout.levels[level].parent, self.arrays[f"level{level}.offsets"]
+            parent = self.layout.levels[level].parent
+            offsets = self.arrays[f"level{level}.offsets"]
             weights = self._repeats_of(parent).repeat(offsets[1:] - offsets[:-1]) if parent else None
             self._repeats[level] = np.bincount(self.arrays[f"level{level}.items"], weights)
         return self._repeats[level]

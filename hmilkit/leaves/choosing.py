@@ -7,9 +7,13 @@ from copy import copy
 from typing import Any
 
 from hmilkit.errors import HmilkitError, PluginError
-from hmilkit.inputs.standard import STANDARD_INPUTS
+from hmilkit.inputs.coercions import to_number
+from hmilkit.inputs.contract import Input
+from hmilkit.inputs.standard import STANDARD_INPUTS, UNKNOWN, CategoryInput, VectorInput
+from hmilkit.leaves.categorical import CategoricalLeaf
 from hmilkit.leaves.contract import Leaf
 from hmilkit.plugin.registry import default_registry
+from hmilkit.schema.summary import is_shortened
 from hmilkit.schema.values import Values
 
 OneLeaf = str | type[Leaf] | Leaf | dict[str, Any]
@@ -29,7 +33,8 @@ def best_leaves(values: Values) -> tuple[list[Leaf], str]:
                 if (suitability := component.suitability(values)) is not None:
                     offers.append((float(suitability.score), str(suitability.reason), component))
     leaves: list[Leaf] = []
-    reasons, best = [], 0.0
+    reasons = []
+    best = 0.0
     for score, reason, component in sorted(offers, key=lambda offer: -offer[0]):
         if score <= 0:
             log.warning("%s: %s", values.path, reason)
@@ -67,6 +72,39 @@ def leaf_class(spec: OneLeaf) -> type[Leaf]:
     if isinstance(spec, str | dict):
         return default_registry().get("leaf", spec if isinstance(spec, str) else spec.get("name", ""))
     raise PluginError(f"{spec!r} is not a leaf: give a name, a Leaf class or instance, or a dict with a name")
+
+
+def check_reads(leaf: Leaf, values: Values, has_many: bool) -> None:
+    """Refuse a leaf that was asked for and can use none of the values.
+
+    `has_many` says that there were enough documents for a category to repeat.
+    """
+    if has_many and isinstance(leaf, CategoricalLeaf) and not leaf.vocabulary:
+        raise HmilkitError(
+            f"the leaf '{leaf.name}' knows none of the values at {values.path}, since a category needs two "
+            "documents: give it a vocabulary, give the path another leaf, or drop it"
+        )
+    if not any(_reads_any(source, values, leaf.reads_lists) for source in leaf.inputs()):
+        kinds = " and ".join(values.items.kinds if leaf.reads_lists else values.kinds)
+        raise HmilkitError(
+            f"the leaf '{leaf.name}' reads none of the values at {values.path} (of kind {kinds}), "
+            "so it could learn nothing: give the path another leaf, or drop it"
+        )
+
+
+def _reads_any(source: Input, values: Values, whole_lists: bool) -> bool:
+    if whole_lists:
+        if not isinstance(source, VectorInput):
+            return True  # the schema holds no lists to try a plugin's input on
+        has_numbers = any(to_number(item) is not None for item in values.items.distinct)
+        return has_numbers and source.size in values.lengths
+    is_partial = values.counts.sum() < values.total or any(map(is_shortened, values.distinct))
+    if is_partial and getattr(source, "pattern", None):
+        return True  # the match may lie in what the schema did not keep
+    results = (result for result in map(source.convert, values.distinct) if result is not None)
+    if isinstance(source, CategoryInput) and source.vocabulary:
+        return any(result != UNKNOWN for result in results)
+    return any(True for _ in results)
 
 
 def fitted(spec: OneLeaf, values: Values) -> Leaf:

@@ -17,7 +17,7 @@ from hmilkit.sources.reader import read_once
 from hmilkit.tree.paths import ROOT, Path, Wild, format_path, parse_path, resolve
 
 FORMAT = "hmilkit-extractor"
-VERSION = 1
+VERSION = 2
 VACANT = "always null or empty"
 
 
@@ -32,22 +32,30 @@ class Choice:
     """Encodes this item's position in an ordered list."""
     shares: Path | None = None
     """The shallower path of a recursive shape whose leaves and weights this one uses."""
+    constant: str | None = None
+    """The mark of the one value that the path always had."""
 
 
 class Extractor:
     """Turns documents into a `Batch`. It prints as a tree of its choices, and `extractor[path]` gives one."""
 
     def __init__(
-        self, choices: dict[Path, Choice], ignored: list[Path], rare: list[Path] | None = None
+        self,
+        choices: dict[Path, Choice],
+        ignored: list[Path],
+        rare: list[Path] | None = None,
+        hidden: list[Path] | None = None,
     ) -> None:
         self.choices = choices
         """Parents come first."""
-        self.ignored = ignored
+        self.hidden = hidden or []
+        """The patterns of the target and its like. What holds nothing but such a key counts as absent."""
+        self.ignored = list(dict.fromkeys(ignored + self.hidden))
         self.rare = rare or []
         """Paths left out for being rare. They are not stored, because a rare key may be private."""
         self.groups: list[list[Leaf]] = []
         """The leaves that are encoded together, in the order of `layout.groups`."""
-        self.layout = Layout([], [Level(-1)], [], ignored)
+        self.layout = Layout([], [Level(-1)], [], self.ignored, self.hidden)
         self._build_layout()
 
     def __call__(self, source: Any, **reading: Any) -> Batch:
@@ -70,9 +78,13 @@ class Extractor:
         """The choice for `path` in a few words."""
         if path not in self.choices:
             return "left out (too rare to learn from)"
-        choice, original = self.choices[path], self.original(path)
-        what = [leaf.name for leaf in original.leaves] + ["position"] * bool(original.position)
-        what += ["bag"] * any((*path, step) in self.choices for step in (Wild.ITEMS, Wild.VALUES))
+        choice = self.choices[path]
+        original = self.original(path)
+        what = [leaf.name for leaf in original.leaves]
+        if original.position:
+            what.append("position")
+        if any((*path, step) in self.choices for step in (Wild.ITEMS, Wild.VALUES)):
+            what.append("bag")
         reason = f"shares weights with {format_path(choice.shares)}" if choice.shares else choice.reason
         text = (
             " + ".join(what or ["object" if path in self._parents else "only counted"])
@@ -98,8 +110,10 @@ class Extractor:
     def to_json(self) -> dict[str, Any]:
         """The choices by path, as JSON values that can be edited. A deleted path takes its children along."""
         paths = {format_path(path): _choice_json(choice) for path, choice in self.choices.items()}
-        ignored = list(map(format_path, self.ignored))
-        return {"format": FORMAT, "version": VERSION, "paths": paths, "ignored": ignored}
+        return {"format": FORMAT, "version": VERSION, "paths": paths} | {
+            "ignored": list(map(format_path, self.ignored)),
+            "hidden": list(map(format_path, self.hidden)),
+        }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Extractor":
@@ -109,7 +123,8 @@ class Extractor:
             path = parse_path(text)
             if not path or (path[:-1] in choices and choices[path[:-1]].used):
                 choices[path] = _choice_from(own)
-        return cls(choices, list(map(parse_path, stored["ignored"])))
+        hidden = list(map(parse_path, stored.get("hidden", ())))
+        return cls(choices, list(map(parse_path, stored["ignored"])), hidden=hidden)
 
     def save(self, path: FilePath) -> None:
         """Write the extractor as a JSON file."""
@@ -121,7 +136,8 @@ class Extractor:
         return read_json(path, FORMAT, VERSION, cls.from_json)
 
     def _build_layout(self) -> None:
-        layout, nodes = self.layout, dict[Path, Node]()
+        layout = self.layout
+        nodes: dict[Path, Node] = {}
         encodings: dict[int, Encoding] = {}
         group_of: dict[Any, int] = {}
 
@@ -142,7 +158,10 @@ class Extractor:
             parent = nodes[path[:-1]] if path else None
             if parent and not choice.used and isinstance(path[-1], str):
                 parent.unused.append(path[-1])
-                parent.vacant += [path[-1]] * (choice.reason == VACANT)
+                if choice.reason == VACANT:
+                    parent.vacant.append(path[-1])
+                if choice.constant:
+                    parent.constants[path[-1]] = choice.constant
                 continue
             node = nodes[path] = Node(path, parent.level if parent else 0)
             layout.nodes.append(node)
@@ -151,6 +170,7 @@ class Extractor:
             original = self.original(path)
             for leaf in original.leaves if choice.used else ():
                 (node.vectors if leaf.reads_lists else node.slots).append(slot(node, leaf))
+            node.constant = None if original.leaves else choice.constant
             node.position = slot(node, original.position) if original.position else None
         for node in layout.nodes:
             if (node.keys is None) != (node.values is None):
@@ -192,6 +212,7 @@ def _choice_json(choice: Choice) -> dict[str, Any]:
         "reason": choice.reason,
         "position": choice.position and _leaf_json(choice.position),
         "shares": choice.shares and format_path(choice.shares),
+        "constant": choice.constant,
     }
     return {"used": choice.used} | {name: value for name, value in stored.items() if value}
 
@@ -203,4 +224,5 @@ def _choice_from(stored: dict[str, Any]) -> Choice:
         stored.get("used", True),
         _leaf_from(stored["position"]) if "position" in stored else None,
         parse_path(stored["shares"]) if "shares" in stored else None,
+        stored.get("constant"),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import asinh, floor, log10
+from math import asinh
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from hmilkit.inputs.contract import Input
 from hmilkit.inputs.standard import NumberInput
 from hmilkit.leaves.contract import Leaf, Suitability
 from hmilkit.leaves.identifiers import is_counter
+from hmilkit.leaves.rounding import centre_and_scale, of_constant
 from hmilkit.schema.values import Values
 
 if TYPE_CHECKING:
@@ -86,11 +87,14 @@ class NumericLeaf(Leaf):
 
 def bins_of(values: Values, convert: Callable[[Any], float | None]) -> dict[str, Any]:
     """Centre, scale and edges from quantiles, rounded so that they are no document's exact values."""
-    quantiles = values.quantiles(np.linspace(0.002, 0.998, BINS + 1).tolist(), convert)
-    quantiles = np.clip(quantiles or [0.0] * (BINS + 1), -1e300, 1e300).tolist()
+    levels = [0.0, *np.linspace(0.002, 0.998, BINS + 1).tolist(), 1.0]
+    found = values.quantiles(levels, convert) or [0.0] * len(levels)
+    least, *quantiles, greatest = np.clip(found, -1e300, 1e300).tolist()
+    if least == greatest:
+        centre, scale = of_constant(least)
+        return {"centre": centre, "scale": scale, "edges": ()}
     spreads = [(quantiles[-1 - at] - quantiles[at]) / 2 for at in (BINS // 4, 1, 0)]
-    scale = next((spread for spread in spreads if spread > 1e-300), 1.0)
-    digits = 2 - floor(log10(scale))
-    centre, scale = round(quantiles[BINS // 2], digits), round(scale, digits)
+    spread = next((spread for spread in spreads if spread > 1e-300), 1.0)
+    centre, scale = centre_and_scale(quantiles[BINS // 2], spread)
     scaled = np.clip([(quantile - centre) / scale for quantile in quantiles], -FARTHEST, FARTHEST)
     return {"centre": centre, "scale": scale, "edges": tuple(sorted({round(asinh(s), 2) for s in scaled}))}

@@ -1,12 +1,16 @@
 """From a schema to an extractor."""
 
+import logging
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from math import asinh
-from typing import Any
+from typing import NamedTuple
 
 from hmilkit.errors import PathError
-from hmilkit.leaves.choosing import LeafSpec, OneLeaf, best_leaves, fitted, leaf_class, listed
+from hmilkit.extraction.constants import mark_of
+from hmilkit.leaves import blind
+from hmilkit.leaves.categorical import CategoricalLeaf
+from hmilkit.leaves.choosing import LeafSpec, OneLeaf, best_leaves, check_reads, fitted, leaf_class, listed
 from hmilkit.leaves.contract import Leaf
 from hmilkit.leaves.extractor import VACANT, Choice, Extractor
 from hmilkit.leaves.identifiers import is_plain
@@ -14,6 +18,8 @@ from hmilkit.leaves.numeric import BINS, NumericLeaf
 from hmilkit.leaves.presence import PresenceLeaf
 from hmilkit.leaves.recursion import next_generation, pooled, recursive_keys
 from hmilkit.leaves.weight import WeightLeaf
+from hmilkit.schema.infer import check_drops
+from hmilkit.schema.omissions import as_list, counted_below, drop_pattern
 from hmilkit.schema.schema import ENOUGH_DOCUMENTS, Schema
 from hmilkit.schema.shape import with_bags
 from hmilkit.schema.stats import PathStats
@@ -21,15 +27,17 @@ from hmilkit.schema.values import Values
 from hmilkit.tree.paths import (
     ROOT,
     Path,
+    Step,
     Wild,
     advance,
-    first_steps,
     format_path,
-    no_match,
+    matches,
     parse_path,
     resolve,
     without_list_steps,
 )
+
+log = logging.getLogger("hmilkit")
 
 
 def suggest_extractor(
@@ -45,11 +53,13 @@ def suggest_extractor(
 
     Args:
         schema: From `infer_schema`.
-        drop: Paths that are never read, such as the target.
+        drop: Paths that are never read. Give those inside a map to `infer_schema` instead, or the leaves
+            that would share their statistics are not fitted.
         leaves: The leaf or leaves for a path: a name, a class, a fitted leaf or `{"name": ..., **options}`.
         ordered: Lists whose items get their position as a feature.
         weights: Number fields that weigh their item in its bag.
-        hide: Like `drop`, but already parsed, and not required to match.
+        hide: Like `drop`, but already parsed and not required to match, for the target and its like. An
+            object or list that holds nothing but such a key counts as absent.
     """
     root = with_bags(schema.root)
     nodes = dict(root.walk())
@@ -57,57 +67,33 @@ def suggest_extractor(
     lists = {path: stats for path, stats in nodes.items() if stats.items}
     scalars = {path: stats for path, stats in nodes.items() if stats.scalars}
     for text, spec in (*(leaves or {}).items(), *((text, "weight") for text in as_list(weights))):
-        for one in listed(spec):
+        for one in () if _is_omitted(text, schema) else listed(spec):
             leaf = leaf_class(one)
             for path in _leaf_paths(text, nodes, lists if leaf.reads_lists else scalars, leaf):
                 suggestion.overrides.setdefault(path, []).append(one)
     for text in as_list(ordered):
-        suggestion.ordered.update(resolve(text, lists, "ordered list"))
+        if not _is_omitted(text, schema):
+            suggestion.ordered.update(resolve(text, lists, "ordered list"))
     suggestion.wanted = {
         p[:end] for p in (*suggestion.overrides, *suggestion.ordered) for end in range(len(p) + 1)
     }
-    ignored = [drop_pattern(text, schema) for text in as_list(drop)] + list(hide)
-    suggestion.visit((), root, schema.documents, frozenset(ignored))
+    drop = as_list(drop)
+    check_drops(drop, schema)
+    omissions = schema.omissions
+    dropped = [*map(drop_pattern, drop), *omissions.dropped]
+    hidden = list(dict.fromkeys([*hide, *omissions.hidden]))
+    # Where the schema lacks the hidden values, `hide` only adds the lists around them.
+    counted = frozenset(dropped if omissions.hidden else dropped + hidden).difference(omissions.patterns)
+    suggestion.visit((), root, schema.documents, _Patterns(frozenset(dropped + hidden), counted))
     suggestion.choices[()].used = True
-    return Extractor(suggestion.choices, ignored, suggestion.rare)
+    return Extractor(suggestion.choices, dropped, suggestion.rare, hidden)
 
 
-def as_list(paths: Iterable[str]) -> list[str]:
-    """One path, or several, as a list."""
-    return [paths] if isinstance(paths, str) else list(paths)
-
-
-def drop_pattern(text: str, schema: Schema) -> Path:
-    """The keys that `text` drops. Raises `PathError` if it names nothing."""
-    path = parse_path(text)
-    if any(isinstance(step, int) for step in path):
-        raise PathError(f"cannot drop '{text}': items have no fixed place, so write [*] for all of them")
-    pattern = without_list_steps(path)
-    if not pattern or not find_keys(pattern, schema):
-        raise no_match(text, list(schema.nodes), "drop")
-    return pattern
-
-
-def find_keys(pattern: Path, schema: Schema) -> list[Path]:
-    """The paths whose keys match `pattern`, looking also at the keys inside maps."""
-    found, stack = [], [(ROOT, schema.root, frozenset([pattern]))]
-    while stack:
-        path, stats, left = stack.pop()
-        if () in left:
-            found.append(path)
-        elif left:
-            keys: Collection[Any] = first_steps(left) or stats.fields
-            steps: list[tuple[Path, PathStats]] = [
-                ((key,), stats.fields[key]) for key in keys if key in stats.fields
-            ]
-            if stats.keys and stats.values:
-                named = {step for each in left for step in each[:2]} & set(Values(stats.keys).distinct)
-                steps += [((step,), stats.values) for step in (*named, Wild.VALUES)]
-                steps.append(((Wild.KEYS,), stats.keys))
-            stack += [((*path, *step), child, advance(left, *step)) for step, child in steps]
-            if stats.items:
-                stack.append(((*path, Wild.ITEMS), stats.items, left))
-    return found
+def _is_omitted(text: str, schema: Schema) -> bool:
+    """Whether `text` lies in a part of the documents that the schema was counted without."""
+    keys = without_list_steps(parse_path(text))
+    ends = range(1, len(keys) + 1)
+    return any(matches(pattern, keys[:end]) for pattern in schema.omissions.matched for end in ends)
 
 
 def _leaf_paths(
@@ -126,6 +112,23 @@ def _leaf_paths(
     return paths
 
 
+class _Patterns(NamedTuple):
+    """What is left, at some path, of the patterns of keys that are never read."""
+
+    ignored: frozenset[Path]
+    counted: frozenset[Path]
+    """Those whose values the schema counted all the same."""
+
+    @property
+    def is_tainted(self) -> bool:
+        """Whether the path's statistics may hold values that must reach no model."""
+        return ROOT in self.counted
+
+    def below(self, stats: PathStats, step: Step) -> "_Patterns":
+        """What is left after a step from `stats`."""
+        return _Patterns(advance(self.ignored, step), counted_below(self.counted, stats, step))
+
+
 @dataclass
 class _Suggestion:
     documents: int
@@ -138,25 +141,36 @@ class _Suggestion:
     choices: dict[Path, Choice] = field(default_factory=dict)
     rare: list[Path] = field(default_factory=list)
 
-    def visit(self, path: Path, stats: PathStats, places: int, ignored: frozenset[Path]) -> None:
+    def visit(self, path: Path, stats: PathStats, places: int, patterns: _Patterns) -> None:
         """Choose for `path` and below. `places` is the number of rows of its level."""
         choice = self.choices[path] = Choice()
         may_recur = (lambda _: True) if path in self.overrides else is_plain
         values = Values(stats, path, self.documents, may_recur if self.recurs else None)
         if path in self.overrides:
-            choice.leaves = [fitted(spec, values) for spec in self.overrides[path]]
+            choice.leaves = [self._asked(spec, path, values, patterns) for spec in self.overrides[path]]
             choice.reason = "as asked"
+        elif patterns.is_tainted:
+            choice.leaves = blind.blind_leaves(values)
+            choice.reason = blind.REASON if choice.leaves else ""
         elif values.total or (stats.items and path not in self.wanted):
             self._choose(choice, values, always=values.total == places)
+        if patterns.is_tainted and choice.leaves:
+            log.warning("%s: %s; %s", values.path, blind.REASON, blind.REMEDY)
         if stats.items and (not choice.leaves or (*path, Wild.ITEMS) in self.wanted):
-            self._visit_items(path, stats, ignored)
+            self._visit_items(path, stats, patterns)
             return
-        if stats.keys and stats.values:
-            self._visit_map(path, stats.keys, stats.values, ignored)
+        if patterns.is_tainted and stats.fields:
+            stats = self._unnamed(path, stats)
+        if stats.objects and ROOT in advance(patterns.ignored, Wild.VALUES) and not stats.fields:
+            choice.used = bool(choice.leaves)
+            choice.reason = "dropped"
+            return
+        if stats.keys:
+            self._visit_map(path, stats, patterns)
             return
         for key, child in sorted(stats.fields.items()):
-            left = advance(ignored, key)
-            if () in left:
+            left = patterns.below(stats, key)
+            if ROOT in left.ignored:
                 self.choices[*path, key] = Choice(reason="dropped", used=False)
             elif self._is_rare((*path, key), child):
                 self.rare.append((*path, key))
@@ -167,22 +181,45 @@ class _Suggestion:
         if not choice.used and not choice.reason:
             choice.reason = "nothing to learn from" if stats.fields else VACANT
 
-    def _visit_map(self, path: Path, keys: PathStats, values: PathStats, ignored: frozenset[Path]) -> None:
-        choice, left = self.choices[path], advance(ignored, Wild.VALUES)
-        if () in left:
-            choice.used, choice.reason = bool(choice.leaves), "dropped"
-            return
+    def _asked(self, spec: OneLeaf, path: Path, values: Values, patterns: _Patterns) -> Leaf:
+        leaf = fitted(spec, Values(PathStats(), path) if patterns.is_tainted else values)
+        if patterns.is_tainted and isinstance(leaf, CategoricalLeaf) and not leaf.vocabulary:
+            raise blind.cannot_fit(path)
+        check_reads(leaf, values, has_many=self.documents >= ENOUGH_DOCUMENTS)
+        return leaf
+
+    def _unnamed(self, path: Path, stats: PathStats) -> PathStats:
+        """An object as a map, since its keys may be part of a dropped value."""
+        if any((*path, key) in self.wanted for key in stats.fields):
+            raise blind.cannot_fit(path)
+        folded = PathStats().absorb(stats)
+        folded.fold()
+        return with_bags(folded)
+
+    def _visit_map(self, path: Path, stats: PathStats, patterns: _Patterns) -> None:
+        assert stats.keys
+        assert stats.values
+        choice = self.choices[path]
         choice.reason = choice.reason or "keys are data"
-        if () in advance(ignored, Wild.KEYS):
+        left = patterns.below(stats, Wild.VALUES)
+        for rest in counted_below(patterns.ignored, stats, Wild.VALUES) - left.ignored:
+            if rest[-1:] == (Wild.KEYS,):
+                raise PathError(
+                    f"{format_path(path)} is a map, so keys cannot be dropped under just one of its keys: "
+                    f"drop {format_path((*path, Wild.VALUES, *rest))}, or that key itself"
+                )
+        of_keys = patterns.below(stats, Wild.KEYS)
+        if ROOT in of_keys.ignored:
             self.choices[*path, Wild.KEYS] = Choice(reason="dropped", used=False)
         else:
-            self.visit((*path, Wild.KEYS), keys, keys.present, frozenset())
-        self.visit((*path, Wild.VALUES), values, keys.present, left)
+            self.visit((*path, Wild.KEYS), stats.keys, stats.keys.present, of_keys)
+        self.visit((*path, Wild.VALUES), stats.values, stats.keys.present - stats.values.nulls, left)
 
     def _choose(self, choice: Choice, values: Values, always: bool) -> None:
         settled = always and self.documents >= ENOUGH_DOCUMENTS
         if settled and len(values.distinct) == 1:
             choice.reason = "constant"
+            choice.constant = mark_of(values.distinct[0])
             return
         choice.leaves, choice.reason = best_leaves(values)
         if settled and [type(leaf) for leaf in choice.leaves] == [PresenceLeaf]:
@@ -193,17 +230,18 @@ class _Suggestion:
             return False
         return stats.first == stats.last or stats.present + stats.nulls < min(10, self.documents // 200)
 
-    def _visit_items(self, path: Path, stats: PathStats, ignored: frozenset[Path]) -> None:
+    def _visit_items(self, path: Path, stats: PathStats, patterns: _Patterns) -> None:
         assert stats.items
-        item_path, item = (*path, Wild.ITEMS), stats.items
+        item_path = (*path, Wild.ITEMS)
+        item = stats.items
+        ignored = patterns.ignored
         links = [key for key in recursive_keys(item) if (*item_path, key) not in self.wanted]
-        links = (
-            links if all(pattern[0] is Wild.DESCEND or pattern[0] not in links for pattern in ignored) else []
-        )
-        links = [key for key in links if () not in advance(ignored, key)]
+        links = [key for key in links if ROOT not in advance(ignored, key)]
+        if patterns.is_tainted or any(advance(ignored, key) - ignored for key in links):
+            links = []  # one choice cannot serve depths of which only some have a key dropped
         template = with_bags(pooled(item, links)) if links else item
         first = len(self.choices)
-        self.visit(item_path, template, template.present + template.nulls, ignored)
+        self.visit(item_path, template, template.present + template.nulls, patterns)
         self.choices[item_path].used = True
         if path in self.ordered:
             edges = sorted(

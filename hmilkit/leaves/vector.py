@@ -11,6 +11,7 @@ from hmilkit.inputs.contract import Input
 from hmilkit.inputs.standard import VectorInput
 from hmilkit.leaves.contract import Leaf, Suitability
 from hmilkit.leaves.numeric import FARTHEST, bins_of
+from hmilkit.leaves.rounding import centre_and_scale, of_constant
 from hmilkit.schema.values import Values
 
 if TYPE_CHECKING:
@@ -40,17 +41,22 @@ class VectorLeaf(Leaf):
 
     @classmethod
     def fit(cls, values: Values, **options: Any) -> Self:
-        size, sample = options.pop("size", values.fixed_length), values.vectors()
+        size = options.pop("size", values.fixed_length)
         if size is None:
             raise HmilkitError(f"{values.path} cannot be a vector: it does not hold lists of one length")
         overall = bins_of(values.items, to_number)
-        centre, scale = np.full(size, overall["centre"]), np.full(size, overall["scale"])
-        if sample is not None and sample.shape[1] == size:
-            sample = np.where(np.isfinite(sample), sample, centre).clip(-1e150, 1e150)
+        positions = [(overall["centre"], overall["scale"])] * size
+        if (sample := values.vectors()) is not None and sample.shape[1] == size:
+            sample = np.where(np.isfinite(sample), sample, overall["centre"]).clip(-1e150, 1e150)
             trimmed = sample.clip(*np.quantile(sample, [0.01, 0.99], axis=0, method="nearest"))
-            spread = np.where(np.ptp(trimmed, 0) > 0, trimmed.std(0), sample.std(0))
-            centre, scale = trimmed.mean(0), np.where((np.ptp(sample, 0) > 0) & (spread > 0), spread, scale)
-        return cls(**({"centre": centre.tolist(), "scale": scale.tolist()} | options))
+            spreads = np.where(np.ptp(trimmed, 0) > 0, trimmed.std(0), sample.std(0))
+            varies = (np.ptp(sample, 0) > 0) & (spreads > 0)
+            positions = [
+                centre_and_scale(mean, spread) if varied else of_constant(mean)
+                for mean, spread, varied in zip(trimmed.mean(0), spreads, varies, strict=True)
+            ]
+        centre, scale = map(list, zip(*positions, strict=True))
+        return cls(**({"centre": centre, "scale": scale} | options))
 
     def inputs(self) -> list[Input]:
         return [VectorInput(self.width)]

@@ -24,7 +24,7 @@ from hmilkit.sources.reader import Documents, str_as_place
 
 MANIFEST_KEY = "hmilkit"
 FORMAT = ONNX
-VERSION = 1
+VERSION = 2
 EMBEDDING = "embedding"
 _CPU = "CPUExecutionProvider"
 

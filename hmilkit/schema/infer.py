@@ -1,21 +1,33 @@
 """One pass from a source to its schema."""
 
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from hmilkit.chunks.chunk import Chunk
 from hmilkit.distributed.datasets import open_source
 from hmilkit.distributed.engine import Engine
 from hmilkit.errors import ReadError
+from hmilkit.schema.omissions import Omissions, as_list, drop_pattern, find_keys
 from hmilkit.schema.schema import Schema
 from hmilkit.tree.columns import Column
+from hmilkit.tree.paths import Path, Wild, no_match
 from hmilkit.tree.shred import shred
 
 
-def infer_schema(source: Any, **options: Any) -> Schema:
-    """The schema of any source. The options are those of `read`, and `jobs`, `engine` and `address`."""
-    schema, engine = Schema(), Engine.take(options)
-    for own in engine.map_chunks(_schema_of_chunk, open_source(source, **options)):
+def infer_schema(source: Any, *, drop: Iterable[str] = (), **options: Any) -> Schema:
+    """The schema of any source.
+
+    The values at the paths in `drop` are not counted, and no extractor suggested from the schema reads them.
+    The options are those of `read`, and `jobs`, `engine` and `address`.
+    """
+    drop = as_list(drop)
+    schema = Schema()
+    engine = Engine.take(options)
+    count = partial(_schema_of_chunk, omissions=Omissions.of(drop))
+    for own in engine.map_chunks(count, open_source(source, **options)):
         schema.absorb(own)
+    check_drops(drop if schema.documents else [], schema)
     return schema
 
 
@@ -26,8 +38,26 @@ def schema_of(column: Column) -> Schema:
     return schema
 
 
-def _schema_of_chunk(chunk: Chunk) -> Schema:
-    return schema_of(column_of(chunk))
+def _schema_of_chunk(chunk: Chunk, omissions: Omissions) -> Schema:
+    schema = Schema()
+    column, schema.omissions = omissions.applied(column_of(chunk))
+    schema.add(column)
+    return schema
+
+
+def check_drops(drop: Iterable[str], schema: Schema) -> None:
+    """Raise `PathError` for a drop that names nothing."""
+    for text in drop:
+        if not has_keys(drop_pattern(text), schema):
+            raise no_match(text, list(schema.nodes), "drop")
+
+
+def has_keys(pattern: Path, schema: Schema) -> bool:
+    """Whether some document had, or may have had, a key that matches."""
+    if pattern in schema.omissions.matched:
+        return True
+    was_sought = pattern in schema.omissions.patterns and pattern[-1:] != (Wild.KEYS,)
+    return not was_sought and bool(find_keys(pattern, schema.root))
 
 
 def column_of(chunk: Chunk) -> Column:

@@ -13,6 +13,7 @@ from hmilkit.display import draw_tree
 from hmilkit.errors import LimitError
 from hmilkit.files import FilePath, read_json, write_json
 from hmilkit.limits import MAX_PATHS
+from hmilkit.schema.omissions import Omissions
 from hmilkit.schema.shape import settled
 from hmilkit.schema.stats import PathStats
 from hmilkit.schema.stored import stats_from_json, stats_to_json
@@ -21,6 +22,7 @@ from hmilkit.tree.columns import Column
 from hmilkit.tree.fingerprints import fingerprints
 from hmilkit.tree.paths import ROOT, Path, format_path, resolve
 
+_NOT_PICKLED = ("_raw", "root", "nodes")
 FORMAT = "hmilkit-schema"
 VERSION = 1
 ENOUGH_DOCUMENTS = 20
@@ -31,6 +33,8 @@ class Schema:
     """Statistics for each path of some documents. It prints as a tree, and `schema[path]` gives one path."""
 
     def __init__(self) -> None:
+        self.omissions = Omissions()
+        """The keys whose values were not counted."""
         self.documents = 0
         self._raw = PathStats()
         self._fingerprints: list[int] = []
@@ -55,6 +59,8 @@ class Schema:
 
     def absorb(self, other: "Schema") -> None:
         """Count the documents of `other` too."""
+        if other.documents:
+            self.omissions = self.omissions.merged(other.omissions) if self.documents else other.omissions
         self._raw.absorb(other._raw)
         self._count(other.documents, other._fingerprints)
 
@@ -110,18 +116,19 @@ class Schema:
     def _repr_html_(self) -> str:
         return import_module("hmilkit.report").inline_schema(self)  # by name: the report is a higher layer
 
-    def __getstate__(self) -> tuple[int, list[int], list[PathStats]]:
+    def __getstate__(self) -> tuple[dict[str, Any], list[PathStats]]:
         children_first = _all_stats(self._raw)[::-1]  # so that pickle need not recurse
-        return self.documents, self._fingerprints, children_first
+        return {name: own for name, own in vars(self).items() if name not in _NOT_PICKLED}, children_first
 
-    def __setstate__(self, state: tuple[int, list[int], list[PathStats]]) -> None:
-        self.documents, self._fingerprints, (*_, self._raw) = state
+    def __setstate__(self, state: tuple[dict[str, Any], list[PathStats]]) -> None:
+        self.__dict__, (*_, self._raw) = state
 
     def to_json(self) -> dict[str, Any]:
         """Everything needed to merge the schema or suggest from it later. It holds the documents' values."""
         content = {
             "documents": self.documents,
             "fingerprints": self._fingerprints,
+            "omissions": self.omissions.to_json(),
             "paths": stats_to_json(self._raw),
         }
         return {"format": FORMAT, "version": VERSION} | content
@@ -130,6 +137,7 @@ class Schema:
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
         """The schema that `to_json` described."""
         schema = cls()
+        schema.omissions = Omissions.from_json(stored.get("omissions", {}))
         schema._raw = stats_from_json(stored["paths"])
         numbered = range(
             min(stored["documents"], ENOUGH_DOCUMENTS)

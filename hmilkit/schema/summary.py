@@ -1,5 +1,6 @@
 """One summary of each path, from which the printed tree, the JSON and the report are made."""
 
+import re
 from dataclasses import dataclass, field
 from math import isfinite
 from typing import Any
@@ -10,6 +11,7 @@ from hmilkit.schema.values import Values
 from hmilkit.tree.paths import Path, Wild, format_path
 
 _EXAMPLES = 5
+_SHORTENED = re.compile(r"…[0-9a-f]{16}$")
 
 
 @dataclass
@@ -81,6 +83,11 @@ def summarise(path: Path, stats: PathStats, parent: PathStats | None) -> PathSum
 
 def _number(value: Any) -> float | None:
     return value if type(value) is float else to_number(value) if type(value) is int else None
+
+
+def is_shortened(value: Any) -> bool:
+    """Whether a value of a schema stands for a longer text."""
+    return type(value) is str and bool(_SHORTENED.search(value))
 
 
 def occurrences(stats: PathStats) -> int:

@@ -108,6 +108,11 @@ class Values:
         return self._stats.fixed_length
 
     @property
+    def lengths(self) -> dict[int, int]:
+        """How many lists at this path have each length."""
+        return self._stats.lengths
+
+    @property
     def items(self) -> "Values":
         """The values inside the lists at this path."""
         return Values(self._stats.items or PathStats(), documents=self.documents)

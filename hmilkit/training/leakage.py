@@ -10,11 +10,20 @@ from hmilkit.errors import LabelError
 from hmilkit.extraction.layout import Slot
 from hmilkit.extraction.value_tables import Arrays
 from hmilkit.labels.task import CLASSIFICATION, Task
-from hmilkit.leaves.suggest import find_keys
+from hmilkit.schema.infer import has_keys
+from hmilkit.schema.omissions import find_keys
 from hmilkit.schema.schema import Schema
 from hmilkit.training.incidence import documents_by_rows
 from hmilkit.training.window import Window
-from hmilkit.tree.paths import FILE, Path, Wild, format_path, is_list_step, parse_path, without_list_steps
+from hmilkit.tree.paths import (
+    FILE,
+    Path,
+    before_first_bag,
+    format_path,
+    no_match,
+    parse_path,
+    without_list_steps,
+)
 
 _SAMPLE = 2000
 _FEWEST_DOCUMENTS = 30
@@ -28,23 +37,22 @@ def paths_to_hide(text: str, schema: Schema, role: str) -> list[Path]:
     path = parse_path(text)
     if text == FILE:
         return []
-    places = [path, *find_keys(without_list_steps(path), schema)]
-    hidden = {without_list_steps(_before_first_bag(place)) for place in places}
+    places = [path, *find_keys(without_list_steps(path), schema.root)]
+    hidden = {without_list_steps(before_first_bag(place)) for place in places}
     if () in hidden:
         raise LabelError(
             f"{role} '{text}' lies in the root list, so removing it would leave nothing to learn from"
         )
-    for pattern in hidden - {without_list_steps(place) for place in places}:
+    lists = sorted(hidden - {without_list_steps(place) for place in places}, key=format_path)
+    for pattern in lists:
         log.warning("%s '%s' lies inside '%s', so all of that is left out", role, text, format_path(pattern))
-    return sorted(hidden, key=format_path)
+    return [without_list_steps(path), *lists]
 
 
-def _before_first_bag(path: Path) -> Path:
-    if path[:1] == (Wild.DESCEND,):
-        return path
-    return path[
-        : next((at for at, step in enumerate(path) if is_list_step(step) or step is Wild.VALUES), None)
-    ]
+def check_group(text: str, schema: Schema) -> None:
+    """Raise `PathError` if no document has the path."""
+    if not has_keys(without_list_steps(parse_path(text)), schema):
+        raise no_match(text, list(schema.nodes), "the group")
 
 
 def giveaways(window: Window, task: Task) -> list[str]:

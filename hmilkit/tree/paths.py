@@ -98,6 +98,14 @@ def without_list_steps(path: Path) -> Path:
     return tuple(step for step in path if not is_list_step(step) and step != TEXT_KEY)
 
 
+def before_first_bag(path: Path) -> Path:
+    """The part of `path` that leads to its first list or wildcard, or all of it."""
+    if path[:1] == (Wild.DESCEND,):
+        return path
+    bags = (at for at, step in enumerate(path) if is_list_step(step) or step is Wild.VALUES)
+    return path[: next(bags, None)]
+
+
 def advance(patterns: frozenset[Path], step: Step) -> frozenset[Path]:
     """What is left of each pattern after `step`. An empty remainder is a match."""
     if not patterns:
