@@ -14,6 +14,7 @@ from hmilkit.labels.source import Labelling
 from hmilkit.labels.task import REGRESSION
 from hmilkit.leaves.choosing import LeafSpec
 from hmilkit.nn.reflect import AggregationSpec, LayerSpec
+from hmilkit.schema.omissions import as_list
 from hmilkit.training.checkpoint import DEFAULT_SECONDS
 from hmilkit.training.devices import chosen_device
 from hmilkit.training.gathering import Recipe
@@ -112,7 +113,8 @@ def fit(
         chosen_device(device),
     )
     labelling = Labelling(target, on, missing_label, unlabelled)
-    recipe = Recipe(labelling, labels, sample_weight, group, time, numbers_only=task == REGRESSION)
+    drop = tuple(as_list(drop))
+    recipe = Recipe(labelling, labels, sample_weight, group, time, task == REGRESSION, drop)
     with writing(output, MODEL), Workspace(engine, cache, memory_mb) as workspace, torch.enable_grad():
         held_out = None if validation is None else open_source(validation, **reading)
         preparation = Preparation(workspace, recipe, seed, progress)

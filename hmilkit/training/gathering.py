@@ -17,6 +17,7 @@ from hmilkit.labels.selection import values_at
 from hmilkit.labels.source import HOW_TO_WRITE_ROWS, Alongside, Label, Labelling, LabelSource, count_of
 from hmilkit.labels.table import is_label_table
 from hmilkit.schema.infer import column_of, schema_of
+from hmilkit.schema.omissions import Omissions
 from hmilkit.schema.schema import Schema
 from hmilkit.sources.reader import Documents
 from hmilkit.training.corpus import Corpus
@@ -38,6 +39,15 @@ class Recipe:
     time: str | None = None
     numbers_only: bool = False
     """A label that is not a number counts as none."""
+    drop: tuple[str, ...] = ()
+
+    @property
+    def hidden(self) -> dict[str, str]:
+        """The paths that are no features, by their role."""
+        on = self.labelling.on
+        roles = {"the join key": on} if on else {"the target": self.labelling.target}
+        paths = roles | {"the group": self.group, "the weight": self.sample_weight}
+        return {role: path for role, path in paths.items() if isinstance(path, str)}
 
     @property
     def labels_by_position(self) -> bool:
@@ -99,6 +109,7 @@ class _Reader:
     """The work on a chunk that any process can do."""
 
     def __init__(self, recipe: Recipe) -> None:
+        self.omissions = Omissions.of(recipe.drop, recipe.hidden.values())
         self.labels, weights = LabelSource(recipe.labelling, recipe.labels), recipe.sample_weight
         self.weights = weights if isinstance(weights, str | None) else Alongside(weights, "weights")
         self.key_path, self.numbers_only, self.looked = (
@@ -128,7 +139,7 @@ class _Reader:
         if keys:
             part.origins[:, VALUE] = split_values(list(compress(keys, labelled)), self.time)
         if part.labels:
-            column = column_of(chunk)
+            column, part.schema.omissions = self.omissions.applied(column_of(chunk))
             part.columns = column.walk()[::-1]
             part.origins[:, FINGERPRINT] = part.schema.add(column)
         return part

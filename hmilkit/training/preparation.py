@@ -19,13 +19,13 @@ from hmilkit.sources.reader import Documents
 from hmilkit.training.corpus import Corpus
 from hmilkit.training.feed import Feed, WindowMaker
 from hmilkit.training.gathering import Recipe
-from hmilkit.training.leakage import giveaways, paths_to_hide
+from hmilkit.training.leakage import check_group, giveaways, paths_to_hide
 from hmilkit.training.problem import Problem
 from hmilkit.training.progress import progress_bar
 from hmilkit.training.splitting import Split
 from hmilkit.training.targets import ClassWeight, Targets
 from hmilkit.training.workspace import Workspace
-from hmilkit.tree.paths import FILE, resolve
+from hmilkit.tree.paths import FILE
 
 log = logging.getLogger("hmilkit")
 
@@ -87,15 +87,9 @@ class Preparation:
             return self.workspace.corpus(documents, recipe, lambda count: report(0, f"{count:,} documents"))
 
     def _extractor(self, schema: Schema, choices: dict[str, Any]) -> Extractor:
-        group, on = self.recipe.group, self.recipe.labelling.on
-        if group and group != FILE:
-            resolve(group, list(schema.nodes), "the group")
-        roles = {
-            "the join key" if on else "the target": on or self.recipe.labelling.target,
-            "the group": group,
-            "the weight": self.recipe.sample_weight,
-        }
-        hidden = [paths_to_hide(path, schema, role) for role, path in roles.items() if isinstance(path, str)]
+        hidden = [paths_to_hide(path, schema, role) for role, path in self.recipe.hidden.items()]
+        if (group := self.recipe.group) and group != FILE:
+            check_group(group, schema)
         extractor = suggest_extractor(schema, hide=chain(*hidden), **choices)
         if len(extractor.layout.levels) == 1 and not extractor.groups:
             raise HmilkitError(
