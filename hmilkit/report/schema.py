@@ -6,12 +6,13 @@ from typing import Any
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.leaves.identifiers import is_counter, is_identifier
 from hmilkit.leaves.suggest import suggest_extractor
-from hmilkit.report.histograms import histograms
+from hmilkit.report.histograms import histograms, numbers_of
 from hmilkit.report.page import number, render
+from hmilkit.schema.omissions import counted_below
 from hmilkit.schema.schema import Schema
 from hmilkit.schema.summary import is_mixed
 from hmilkit.schema.values import Values
-from hmilkit.tree.paths import Path, Wild, format_path
+from hmilkit.tree.paths import ROOT, Path, Wild, format_path
 
 _FLAGS = {
     "mixed kinds": "Values of several kinds were seen here.",
@@ -26,8 +27,10 @@ def schema_html(schema: Schema, extractor: Extractor | None = None, *, title: st
     extractor = extractor or suggest_extractor(schema)
     rows = {path: row for row, path in enumerate(schema.nodes)}
     rare = set(extractor.rare)
+    withheld = _with_dropped_values(schema, extractor)
     paths: list[dict[str, Any]] = [
-        _entry(schema, extractor, path, rare) | {"parent": rows[path[:-1]]} for path in schema.nodes
+        _entry(schema, extractor, path, rare, path in withheld) | {"parent": rows[path[:-1]]}
+        for path in schema.nodes
     ]
     counts = {flag: sum(flag in entry["flags"] for entry in paths) for flag in _FLAGS}
     content = {"paths": paths, "flags": _FLAGS}
@@ -44,9 +47,21 @@ def inline_schema(schema: Schema) -> str:
     )
 
 
-def _entry(schema: Schema, extractor: Extractor, path: Path, rare: set[Path]) -> dict[str, Any]:
-    stats, summary = schema.nodes[path], schema.summary_of(path)
-    values, chosen = Values(stats, path, schema.documents), _chosen_path(extractor, path)
+def _with_dropped_values(schema: Schema, extractor: Extractor) -> set[Path]:
+    """The paths at which the schema counted values that the extractor drops."""
+    left = {ROOT: frozenset(extractor.ignored).difference(extractor.hidden, schema.omissions.patterns)}
+    for path in list(schema.nodes)[1:]:
+        left[path] = counted_below(left[path[:-1]], schema.nodes[path[:-1]], path[-1])
+    return {path for path, patterns in left.items() if ROOT in patterns}
+
+
+def _entry(
+    schema: Schema, extractor: Extractor, path: Path, rare: set[Path], is_withheld: bool
+) -> dict[str, Any]:
+    stats = schema.nodes[path]
+    summary = schema.summary_of(path)
+    values = Values(stats, path, schema.documents)
+    chosen = _chosen_path(extractor, path)
     is_rare = any(chosen[:end] in rare for end in range(len(chosen) + 1))
     flags = [is_mixed(stats), stats.keys, is_identifier(values) or is_counter(values), is_rare]
     if is_rare or chosen in extractor.choices:
@@ -54,13 +69,15 @@ def _entry(schema: Schema, extractor: Extractor, path: Path, rare: set[Path]) ->
     else:
         while chosen not in extractor.choices:
             chosen = chosen[:-1]
-        leaf, reason = "in a vector" if extractor.original(chosen).leaves else "left out", "with its parent"
+        leaf = "in a vector" if extractor.original(chosen).leaves else "left out"
+        reason = "with its parent"
     facts = {name.capitalize(): getattr(summary, name) for name in ("present", "null", "absent", "empty")}
     facts = {name: number(count) for name, count in facts.items() if count or name == "Present"}
     if summary.distinct:
         facts["Distinct"] = number(summary.distinct) + ("" if summary.complete else "+")
-    if summary.quantiles:
-        facts |= zip(("Least", "Median", "Greatest"), map(number, summary.quantiles[::2]), strict=True)
+    if summary.quantiles and not is_withheld:
+        labels = map(numbers_of(values).label, summary.quantiles[::2])
+        facts |= zip(("Least", "Median", "Greatest"), labels, strict=True)
     return {
         "name": format_path(path[-1:]),
         "path": summary.path,
@@ -71,7 +88,7 @@ def _entry(schema: Schema, extractor: Extractor, path: Path, rare: set[Path]) ->
         "reason": reason.removesuffix(")"),
         "flags": [flag for flag, applies in zip(_FLAGS, flags, strict=True) if applies],
         "notes": [note for note in summary.notes if note not in ("mixed kinds", "keys are data")],
-        "histograms": histograms(stats),
+        "histograms": [] if is_withheld else histograms(values),
     }
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import floor, log10
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from hmilkit.errors import LabelError
 from hmilkit.labels.source import Label
 from hmilkit.labels.task import CLASSIFICATION, REGRESSION, Task
+from hmilkit.leaves.rounding import rounded
 
 ClassWeight = str | Mapping[Any, float] | None
 
@@ -37,16 +37,19 @@ class Scaling:
         unit = None
         if upper > lower and max(most - middle, middle - least) > _HEAVY_TAIL * (upper - lower):
             # Positive targets are wholly in the logarithmic part of asinh.
-            unit = _rounded(least / 4 if values.min() > 0 else np.quantile(np.abs(values[values != 0]), 0.1))
+            small = least / 4 if values.min() > 0 else np.quantile(np.abs(values[values != 0]), 0.1)
+            unit = rounded(small, small / 10)
             values = np.arcsinh(values / unit)
         trimmed = values.clip(*np.quantile(values, [0.005, 0.995], method="nearest"))
-        scale = trimmed.std() or values.std() or 1.0
+        spread = trimmed.std() or values.std() or 1.0
+        centre = rounded(trimmed.mean(), spread / 10)
+        scale = rounded(spread, spread / 10)
         if unit is None:
-            return cls(float(trimmed.mean()), float(scale))
+            return cls(centre, scale)
         low, high = np.floor(values.min() * 4 - 1) / 4, np.ceil(values.max() * 4 + 1) / 4
         return cls(
-            float(trimmed.mean()),
-            float(scale),
+            centre,
+            scale,
             unit,
             float(max(low, 0) if values.min() >= 0 else low),
             float(high),
@@ -55,10 +58,6 @@ class Scaling:
     def apply(self, values: np.ndarray) -> np.ndarray:
         """Targets in the network's units."""
         return ((np.arcsinh(values / self.unit) if self.unit else values) - self.centre) / self.scale
-
-
-def _rounded(number: float) -> float:
-    return round(float(number), 1 - floor(log10(number)))
 
 
 class Targets:
