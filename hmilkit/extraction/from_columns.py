@@ -27,8 +27,14 @@ def from_columns(layout: Layout, columns: Iterable[Column]) -> Batch:
     """One batch of all the documents in `columns`."""
     filler = _Filler(layout)
     for column in columns:
-        filler.add_documents(without_holders(column, layout.hidden))
+        filler.add_documents(without_holders(column, _with_holders(layout.hidden, column)))
     return filler.finish()
+
+
+def _with_holders(hidden: list[Path], root: Column) -> list[Path]:
+    """The patterns that need pruning. A key of a plain root object has no holder, and is just not read."""
+    is_plain = root.objects and not (root.lists or root.maps or TEXT_KEY in root.objects.fields)
+    return [pattern for pattern in hidden if len(pattern) > 1] if is_plain else hidden
 
 
 class _Filler:

@@ -4,7 +4,7 @@ from html import escape
 from typing import Any
 
 from hmilkit.leaves.extractor import Extractor
-from hmilkit.leaves.identifiers import is_counter, is_identifier
+from hmilkit.leaves.identifiers import is_counter, is_identifier, is_plain
 from hmilkit.leaves.suggest import suggest_extractor
 from hmilkit.report.histograms import histograms, numbers_of
 from hmilkit.report.page import number, render
@@ -60,7 +60,7 @@ def _entry(
 ) -> dict[str, Any]:
     stats = schema.nodes[path]
     summary = schema.summary_of(path)
-    values = Values(stats, path, schema.documents)
+    values = Values(stats, path, schema.documents, is_plain if schema.recurs else None)
     chosen = _chosen_path(extractor, path)
     is_rare = any(chosen[:end] in rare for end in range(len(chosen) + 1))
     flags = [is_mixed(stats), stats.keys, is_identifier(values) or is_counter(values), is_rare]

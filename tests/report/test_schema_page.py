@@ -70,6 +70,12 @@ def test_text_that_one_document_had_is_not_in_the_page(scans):
     assert next(generate_scans(1))["device_id"] not in scans
 
 
+def test_copies_of_a_few_documents_show_their_plain_words_and_no_more():
+    page = page_of([{"colour": "red", "mail": "ann@example.org"}, {"colour": "blue"}] * 5)
+    assert entries(page)["colour"]["histograms"][0]["bars"] == [["blue", 5], ["red", 5]]
+    assert "ann@" not in page
+
+
 @pytest.mark.parametrize(
     "values",
     [
@@ -133,7 +139,7 @@ def test_the_keyboard_reaches_and_copies_a_path(show, scans):
 
 def test_hostile_keys_and_values_stay_text(show):
     values = [*HOSTILE, "\x1b[2J\u202e"]
-    documents = [dict.fromkeys(HOSTILE, value) for value in values * 2]
+    documents = [dict.fromkeys(HOSTILE, value) | {"!": n} for n, value in enumerate(values * 2)]
     page = show(page_of(documents, title=HOSTILE[0]))
     assert page.locator("h1").inner_text() == page.title() == HOSTILE[0]
     assert shown(page) == hk.infer_schema(documents).paths
