@@ -14,7 +14,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime would report 
 
 _STUB = Path(__file__).with_suffix(".pyi").read_text("utf-8")
 _MODULE_OF = {name: module for module, name in re.findall(r"^from (\S+) import (\w+)", _STUB, re.MULTILINE)}
-_NEED_TORCH = ("hmilkit.export.", "hmilkit.nn.", "hmilkit.training.")
+_NEED_TORCH = ("hmilkit.export.", "hmilkit.model.", "hmilkit.nn.", "hmilkit.training.")
 
 __all__ = sorted(_MODULE_OF)
 

@@ -1,4 +1,6 @@
 # The public names. Type checkers and the docs read this file, and `__init__.py` imports from it on demand.
+from hmilkit.batch.batch import Batch as Batch
+from hmilkit.batch.parts import Text as Text
 from hmilkit.errors import ExportError as ExportError
 from hmilkit.errors import HmilkitError as HmilkitError
 from hmilkit.errors import LabelError as LabelError
@@ -11,7 +13,6 @@ from hmilkit.errors import ProviderError as ProviderError
 from hmilkit.errors import ReadError as ReadError
 from hmilkit.errors import UnreadWarning as UnreadWarning
 from hmilkit.export.onnx_file import export_onnx as export_onnx
-from hmilkit.extraction.batch import Batch as Batch
 from hmilkit.formats.contract import BadRecord as BadRecord
 from hmilkit.formats.contract import Format as Format
 from hmilkit.formats.contract import JsonLines as JsonLines
@@ -30,11 +31,12 @@ from hmilkit.inputs.standard import VectorInput as VectorInput
 from hmilkit.leaves.contract import Leaf as Leaf
 from hmilkit.leaves.contract import Sparse as Sparse
 from hmilkit.leaves.contract import Suitability as Suitability
-from hmilkit.leaves.contract import Text as Text
 from hmilkit.leaves.extractor import Extractor as Extractor
 from hmilkit.leaves.suggest import suggest_extractor as suggest_extractor
 from hmilkit.limits import MAX_DEPTH as MAX_DEPTH
 from hmilkit.limits import MAX_RECORD_BYTES as MAX_RECORD_BYTES
+from hmilkit.model.model import Model as Model
+from hmilkit.model.model import load as load
 from hmilkit.nn.bags import Bags as Bags
 from hmilkit.nn.contract import Aggregation as Aggregation
 from hmilkit.nn.contract import Layer as Layer
@@ -53,7 +55,5 @@ from hmilkit.schema.values import Values as Values
 from hmilkit.sources.reader import Documents as Documents
 from hmilkit.sources.reader import read as read
 from hmilkit.training.fit import fit as fit
-from hmilkit.training.model import Model as Model
-from hmilkit.training.model import load as load
 
 __version__: str

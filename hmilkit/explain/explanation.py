@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hmilkit.batch.sizes import bounded_batches
 from hmilkit.chunks.chunk import Chunk
 from hmilkit.display import printable
 from hmilkit.errors import HmilkitError
@@ -17,7 +18,6 @@ from hmilkit.explain.parts import Part, parts_of
 from hmilkit.explain.pruning import prune
 from hmilkit.inputs.coercions import to_text
 from hmilkit.runtime.scorer import Scorer
-from hmilkit.runtime.sizes import bounded_batches
 from hmilkit.tree.documents import Document
 from hmilkit.tree.paths import format_path
 

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from hmilkit.batch.batch import Batch
 from hmilkit.errors import PathError
 from hmilkit.explain.edits import without
-from hmilkit.extraction.batch import Batch
 from hmilkit.nn.network import Network
-from hmilkit.tree.columns import take_runs
 from hmilkit.tree.paths import resolve
 
 
@@ -30,11 +29,13 @@ class PathVectors:
         if len(used) > 1:
             names = ", ".join(node.name for node in used[:4])
             raise PathError(f"'{path}' matches {len(used)} paths, such as {names}: name one")
-        self.model, self.node = model, used[0]
+        self.model = model
+        self.node = used[0]
         original = extractor.choices[self.node.path].shares or self.node.path
-        sites = [site for site in network.sites if site.level == self.node.level]
+        sites = [site for site in network.groups.sites if site.level == self.node.level]
         site = next((site for site in sites if original[: len(site.path)] == site.path), sites[-1])
-        self.site_number, self.fused = network.sites.index(site), site.path != original
+        self.site_number = network.groups.sites.index(site)
+        self.fused = site.path != original
         self.width = self._distinct(model.batcher(())).shape[1]
 
     @property
@@ -44,7 +45,7 @@ class PathVectors:
 
     def __call__(self, batch: Batch) -> np.ndarray:
         """For each document its vector, or `by_item` the matrix of its items."""
-        batch = Batch(batch.layout, batch.arrays)
+        batch = batch.take()
         distinct = self._distinct(batch)
         if not self.by_item:
             return distinct
@@ -55,7 +56,7 @@ class PathVectors:
     @torch.no_grad()
     def _distinct(self, batch: Batch) -> np.ndarray:
         network: Network = self.model.network
-        site = network.sites[self.site_number]
+        site = network.groups.sites[self.site_number]
         if not self.fused:
             return network.site_outputs(batch)[site].cpu().numpy()
         present, missing = (
@@ -69,5 +70,5 @@ def _occurrences(batch: Batch, level: int) -> tuple[np.ndarray, np.ndarray]:
     if not level:
         return np.arange(len(batch)), np.arange(len(batch))
     parents, documents = _occurrences(batch, batch.layout.levels[level].parent)
-    offsets, positions = take_runs(batch.arrays[f"level{level}.offsets"], parents)
-    return batch.arrays[f"level{level}.items"][positions], documents.repeat(np.diff(offsets))
+    bags = batch.levels[level].for_parents(parents)
+    return bags.items, documents.repeat(np.diff(bags.offsets))

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hmilkit.batch.batch import Batch
+from hmilkit.batch.layout import Node
+from hmilkit.batch.sizes import bounded_batches
 from hmilkit.chunks.chunk import Chunk
 from hmilkit.display import printable
 from hmilkit.errors import HmilkitError
 from hmilkit.explain.edits import shuffled
-from hmilkit.extraction.batch import Batch
-from hmilkit.extraction.layout import Node
 from hmilkit.labels.task import CLASSIFICATION
 from hmilkit.runtime.scorer import Scorer
-from hmilkit.runtime.sizes import bounded_batches
 from hmilkit.tree.documents import Document
 
 SAMPLE = 256

@@ -10,6 +10,7 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
+from hmilkit.batch.names import level_name
 from hmilkit.errors import ExportError, require_extra
 from hmilkit.export import probes
 from hmilkit.files import FilePath, atomic_write, check_writable
@@ -18,8 +19,9 @@ from hmilkit.formats.contract import ReadOptions
 from hmilkit.labels.source import Labelling
 from hmilkit.labels.task import CLASSIFICATION, RAW, Task
 from hmilkit.leaves.extractor import Extractor
+from hmilkit.nn.leaf_group import evaluating
 from hmilkit.nn.network import Network
-from hmilkit.nn.prepared import as_tensors
+from hmilkit.nn.printing import place_of
 from hmilkit.runtime.checksum import with_checksum
 from hmilkit.runtime.predictor import FORMAT, MANIFEST_KEY, VERSION, default_options
 from hmilkit.runtime.scorer import Description
@@ -34,8 +36,6 @@ MAX_BYTES = 2**31 - 1
 """The most that Protocol Buffers can hold in one message, and so ONNX in one file."""
 _TOO_LARGE = "an ONNX file holds at most 2 GB"
 _SMALLER = "train with fewer members, a smaller width or smaller vocabularies, or predict from the .hmil file"
-
-_CPU = torch.device("cpu")
 
 
 def export_onnx(
@@ -66,15 +66,11 @@ def write_onnx(
     _check_size(len(manifest_text) + sum(each.nbytes for each in (*module.parameters(), *module.buffers())))
     on_cpu = all(parameter.is_cpu for parameter in module.parameters())
     traced = _Outputs(module if on_cpu else copy.deepcopy(module).cpu(), len(outputs))
-    modes = {each: each.training for each in traced.modules()}
-    try:
-        model = uncollected(_trace, traced.eval(), extractor, outputs)
+    with evaluating(traced):
+        model = uncollected(_trace, traced, extractor, outputs)
         model.metadata_props.add(key=MANIFEST_KEY, value=manifest_text)
         content = _serialised(model)
         _check_parity(content, traced, extractor, outputs)
-    finally:
-        for each, training in modes.items():
-            each.training = training
     with atomic_write(path, FORMAT) as scratch:
         scratch.write_bytes(content)
 
@@ -121,14 +117,14 @@ def _trace(module: nn.Module, extractor: Extractor, outputs: list[str]) -> Any:
     from hmilkit.export.races import ModuleExportError
     from hmilkit.export.tracing import to_onnx
 
-    tensors = as_tensors(probes.example(extractor.layout), _CPU)
-    outermost = {f"level{level}.offsets" for level in extractor.layout.child_levels[0]}
+    tensors = probes.example(extractor.layout).tensors("cpu").arrays
+    outermost = {f"{level_name(level)}.offsets" for level in extractor.layout.child_levels[0]}
     try:
         return to_onnx(module, tensors, {name: f"{name}.rows" for name in tensors}, outputs, outermost)
     except ModuleExportError as error:
         for name, network in module.named_modules():
             if isinstance(network, Network) and error.module.startswith(f"{name}."):
-                place = network.path_of_module(error.module.removeprefix(f"{name}."))
+                place = place_of(network, error.module.removeprefix(f"{name}."))
                 raise ExportError(f"cannot export {place or 'the network'}: {error}") from error
         raise
 
@@ -141,15 +137,15 @@ def _check_parity(content: bytes, module: nn.Module, extractor: Extractor, outpu
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
     except Exception as error:
         raise ExportError(f"onnxruntime cannot load the exported graph: {error}") from error
-    for shape, arrays in probes.awkward_shapes(extractor.layout).items():
+    for shape, batch in probes.awkward_shapes(extractor.layout).items():
         try:
             with torch.no_grad():
-                expected = [output.numpy() for output in module(as_tensors(arrays, _CPU))]
-            actual = session.run(outputs, arrays)
+                expected = [output.numpy() for output in module(batch.tensors("cpu").arrays)]
+            actual = session.run(outputs, batch.arrays)
         except Exception as error:
             raise ExportError(f"the network fails on a batch with {shape}: {error}") from error
         for name, wanted, got in zip(outputs, expected, actual, strict=True):
-            if got.shape != wanted.shape or len(got) != len(arrays["level0.cells"]):
+            if got.shape != wanted.shape or len(got) != len(batch):
                 raise ExportError(f"on a batch with {shape}, '{name}' has the shape {list(got.shape)}")
             if not np.isfinite(wanted).all():
                 raise ExportError(f"on a batch with {shape}, '{name}' is not finite, in torch too")

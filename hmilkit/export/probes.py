@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hmilkit.extraction.layout import Layout
-from hmilkit.extraction.value_tables import Arrays, ValueTables
+from hmilkit.batch.batch import Batch
+from hmilkit.batch.layout import Layout
+from hmilkit.batch.parts import Level
+from hmilkit.extraction.value_tables import ValueTables
 from hmilkit.inputs.contract import Input
 from hmilkit.tree.columns import offsets_of
 
@@ -16,12 +18,12 @@ _TEXTS = ["", "a", "Two words", "żółć 緑茶", "https://example.org/a/b?c=1"
 _NUMBERS = [0.0, 1.0, -3.5, 0.02, 17.0, 443.0, 25_000.0, 1.9e9]
 
 
-def example(layout: Layout) -> Arrays:
+def example(layout: Layout) -> Batch:
     """A batch in which every axis has at least two rows."""
     return _generated(layout, 5, lambda bags: 1 + np.arange(bags) % 3)
 
 
-def awkward_shapes(layout: Layout) -> dict[str, Arrays]:
+def awkward_shapes(layout: Layout) -> dict[str, Batch]:
     """Batches by what makes each awkward."""
     return {
         "many documents": _generated(layout, 61, lambda bags: np.arange(bags) * 7 % 11),
@@ -37,25 +39,25 @@ def awkward_shapes(layout: Layout) -> dict[str, Arrays]:
 
 def _generated(
     layout: Layout, documents: int, sizes_of: Callable[[int], np.ndarray], distinct: int = 7
-) -> Arrays:
+) -> Batch:
     """Each leaf has `distinct` values, and each bag level up to 9 distinct rows."""
-    rng, tables = np.random.default_rng(documents), ValueTables(layout)
+    rng = np.random.default_rng(documents)
+    tables = ValueTables(layout)
     cells_of = {}
     for encoding in (encoding for group in layout.groups for encoding in group):
         columns = [[_value(source, rng) for _ in range(distinct)] for source in encoding.inputs]
         cells_of[encoding] = [0, *tables.add_converted(encoding, columns)]
-    arrays, rows = tables.arrays(), [documents]
-    for index, level in enumerate(layout.levels):
-        if index:
-            offsets = arrays[f"level{index}.offsets"] = offsets_of(sizes_of(rows[level.parent]))
-            rows.append(min(int(offsets[-1]), 9))
-            arrays[f"level{index}.items"] = rng.permutation(offsets[-1]) % max(rows[index], 1)
-        arrays[f"level{index}.cells"] = np.zeros((rows[index], len(level.groups)), np.int64)
+    levels = [Level(np.zeros((documents, len(layout.levels[0].groups)), np.int64))]
+    for shape in layout.levels[1:]:
+        offsets = offsets_of(sizes_of(len(levels[shape.parent].cells)))
+        rows = min(int(offsets[-1]), 9)
+        items = rng.permutation(offsets[-1]) % max(rows, 1)
+        levels.append(Level(np.zeros((rows, len(shape.groups)), np.int64), offsets, items))
     for node in layout.nodes:
+        cells = levels[node.level].cells
         for slot in node.all_slots:
-            chosen = rng.choice(cells_of[slot.encoding], rows[node.level])
-            arrays[f"level{node.level}.cells"][:, slot.column] = chosen
-    return arrays
+            cells[:, slot.column] = rng.choice(cells_of[slot.encoding], len(cells))
+    return Batch(layout, levels, tables.groups())
 
 
 def _value(source: Input, rng: np.random.Generator) -> object:

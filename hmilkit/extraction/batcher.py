@@ -1,66 +1,58 @@
-"""Turns chunks of records into batches, by the fastest way that handles them."""
+"""Turns chunks of records into batches, by the fastest way that handles each."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
-import msgspec
-
+from hmilkit.batch.batch import Batch
+from hmilkit.batch.drift import NEW
+from hmilkit.batch.layout import Layout
 from hmilkit.chunks.chunk import Chunk
-from hmilkit.chunks.chunker import CHUNK_DOCUMENTS
-from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.from_columns import from_columns
-from hmilkit.extraction.layout import Layout
 from hmilkit.extraction.typed import TypedReader, UnexpectedError
 from hmilkit.schema.infer import column_of
 from hmilkit.tree.columns import Column
-from hmilkit.tree.shred import shred
+
+_MOST_NEW_KEYS = 64
 
 
 class Batcher:
-    """Fills batches for one layout. Safe to share between threads."""
+    """Fills batches for one layout. Safe to share between threads.
 
-    def __init__(self, layout: Layout) -> None:
+    The fast way counts only the new keys that the slow way has met, so each slows one chunk. Without
+    `counts_new_keys`, it passes over them all.
+    """
+
+    def __init__(self, layout: Layout, counts_new_keys: bool = True) -> None:
         self.layout = layout
+        self._new_keys = frozenset[str]() if counts_new_keys else None
 
     def __call__(self, chunks: Iterable[Chunk]) -> Batch:
         """One batch of the good records of all `chunks`."""
-        chunks = iter(chunks)
-        if (typed := self._typed) is None:
-            return from_columns(self.layout, map(column_of, chunks))
-        rows: list[Any] = []
-        for chunk in chunks:
-            if (own := _typed_rows(typed, chunk)) is None:
-                chunks = chain([chunk], chunks)
-                break
-            rows += own
-        else:
+        return Batch.concat(list(map(self._filled, chunks)) or [from_columns(self.layout, Column(0))])
+
+    def _filled(self, chunk: Chunk) -> Batch:
+        typed = self._typed
+        if typed and chunk.table is None:
             with suppress(UnexpectedError):
-                return typed.batch(rows)
-        return from_columns(self.layout, chain(_columns_of(rows), map(column_of, chunks)))
+                return typed.batch(
+                    typed.check(chunk.documents) if chunk.lines is None else typed.parse(chunk.lines)
+                )
+        batch = from_columns(self.layout, column_of(chunk))
+        if typed and self._new_keys is not None:
+            met = self._new_keys.union(path for kind, path, _ in batch.findings if kind == NEW)
+            if len(self._new_keys) < len(met) <= _MOST_NEW_KEYS:
+                self._new_keys = met
+                with suppress(UnexpectedError):
+                    self._typed = TypedReader(self.layout, met)
+        return batch
 
     @cached_property
     def _typed(self) -> TypedReader | None:
         with suppress(UnexpectedError):
-            return TypedReader(self.layout)
+            return TypedReader(self.layout, self._new_keys)
         return None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Batcher, (self.layout,)
-
-
-def _typed_rows(typed: TypedReader, chunk: Chunk) -> list[Any] | None:
-    if chunk.table is not None:
-        return None
-    try:
-        return typed.check(chunk.documents) if chunk.lines is None else typed.parse(chunk.lines)
-    except UnexpectedError:
-        return None
-
-
-def _columns_of(rows: list[Any]) -> Iterator[Column]:
-    """Typed rows as columns, so that no chunk is kept in case a later one is unexpected."""
-    for start in range(0, len(rows), CHUNK_DOCUMENTS):
-        yield shred(msgspec.to_builtins(rows[start : start + CHUNK_DOCUMENTS], enc_hook=lambda unread: None))
+        return Batcher, (self.layout, self._new_keys is not None)

@@ -1,18 +1,19 @@
 """Fills a batch from columns, bending values toward the layout and counting what it cannot use."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from hmilkit.extraction.batch import Batch
+from hmilkit.batch.batch import Batch
+from hmilkit.batch.drift import MISSING, NEW, UNSEEN, WRONG
+from hmilkit.batch.layout import Layout, Node, Slot
+from hmilkit.batch.parts import Level
+from hmilkit.batch.sharing import with_shared_rows
 from hmilkit.extraction.constants import mark_of
-from hmilkit.extraction.drift import MISSING, NEW, UNSEEN, WRONG
-from hmilkit.extraction.layout import Layout, Node, Slot
-from hmilkit.extraction.sharing import share_equal_rows
 from hmilkit.extraction.value_tables import ValueTables
 from hmilkit.tree.columns import Column, Lists, Maps, offsets_of, python_values
 from hmilkit.tree.documents import TEXT_KEY
@@ -23,12 +24,9 @@ _NO_ROWS = np.zeros(0, np.int64)
 Patterns = frozenset[Path]
 
 
-def from_columns(layout: Layout, columns: Iterable[Column]) -> Batch:
-    """One batch of all the documents in `columns`."""
-    filler = _Filler(layout)
-    for column in columns:
-        filler.add_documents(without_holders(column, _with_holders(layout.hidden, column)))
-    return filler.finish()
+def from_columns(layout: Layout, root: Column) -> Batch:
+    """The batch of the documents in a root column."""
+    return _Filler(layout).batch(without_holders(root, _with_holders(layout.hidden, root)))
 
 
 def _with_holders(hidden: list[Path], root: Column) -> list[Path]:
@@ -51,11 +49,12 @@ class _Filler:
         self.met: Counter[Node] = Counter()
         self.waiting: list[tuple[Node, Column, np.ndarray, Patterns]] = []
 
-    def add_documents(self, root: Column) -> None:
+    def batch(self, root: Column) -> Batch:
         places = self.add_rows(0, np.zeros(root.size))
         self.fill(self.layout.nodes[0], root, places, frozenset(self.layout.ignored))
         while self.waiting:
             self._fill(*self.waiting.pop())
+        return self._finish()
 
     def add_rows(self, level: int, owners: np.ndarray) -> np.ndarray:
         """A new row in `level` for each owner that is not skipped, and -1 for the others."""
@@ -220,26 +219,25 @@ class _Filler:
             if flags.any():
                 self.counts[kind, node.name] += int(np.count_nonzero(flags[codes]))
 
-    def finish(self) -> Batch:
+    def _finish(self) -> Batch:
         for (node, kind), pieces in self.scalars.items():
             places, values = zip(*pieces, strict=True)
             encoded = pa.concat_arrays(values).dictionary_encode()
             codes = encoded.indices.to_numpy().astype(np.int64)
             distinct = python_values(kind, encoded.dictionary)
             self._add_values(node, node.slots, np.concatenate(places), distinct, codes)
-        arrays = self.tables.arrays()
-        for index, level in enumerate(self.layout.levels):
-            arrays[f"level{index}.cells"] = np.zeros((self.sizes[index], len(level.groups)), np.int64)
-            if index:
-                owners = np.concatenate(self.owners[index])
-                arrays[f"level{index}.offsets"] = offsets_of(
-                    np.bincount(owners, None, self.sizes[level.parent])
-                )
-                arrays[f"level{index}.items"] = owners.argsort(kind="stable")
+        levels: list[Level] = []
+        for shape, size, parts in zip(self.layout.levels, self.sizes, self.owners, strict=True):
+            level = Level(np.zeros((size, len(shape.groups)), np.int64))
+            if levels:
+                owners = np.concatenate(parts)
+                offsets = offsets_of(np.bincount(owners, None, self.sizes[shape.parent]))
+                level = Level(level.cells, offsets, owners.argsort(kind="stable"))
+            levels.append(level)
         for index, slot, rows, cells in self.cells:
-            arrays[f"level{index}.cells"][rows, slot.column] = cells
-        share_equal_rows(self.layout, arrays)
+            levels[index].cells[rows, slot.column] = cells
         for node in self.layout.nodes:
             if node.slots or node.vectors:
                 self.counts[MISSING, node.name] = self.sizes[node.level] - self.met[node]
-        return Batch(self.layout, arrays, [(*key, count) for key, count in self.counts.items() if count > 0])
+        findings = [(*key, count) for key, count in self.counts.items() if count > 0]
+        return Batch(self.layout, with_shared_rows(self.layout, levels), self.tables.groups(), findings)

@@ -1,21 +1,24 @@
 """The fast way to fill a batch, for documents that have the expected keys and kinds.
 
-msgspec parses or checks them against types made from the layout, and hashing those finds equal subtrees.
+msgspec parses or checks them against types made from the layout.
 Anything else raises `UnexpectedError`, and is left to `from_columns`, which gives the same results.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
-from hmilkit.extraction.batch import Batch
-from hmilkit.extraction.layout import Layout, Node
+from hmilkit.batch.batch import Batch
+from hmilkit.batch.layout import Layout, Node
+from hmilkit.batch.sharing import with_shared_rows
 from hmilkit.extraction.typed_filler import Shape, TypedFiller, UnexpectedError
 from hmilkit.formats.collector import uncollected
 from hmilkit.inputs.standard import CategoryInput
-from hmilkit.tree.documents import Document
-from hmilkit.tree.paths import Path, advance
+from hmilkit.tree.documents import TEXT_KEY, Document
+from hmilkit.tree.paths import Path, advance, format_path, parse_path
 
 _DEEPEST = 100
 """msgspec compiles types by recursion."""
@@ -31,13 +34,20 @@ _Vacant = tuple[()] | _Empty | None
 
 
 class TypedReader:
-    """Checks documents against one layout, and fills batches from them."""
+    """Checks documents against one layout, and fills batches from them.
 
-    def __init__(self, layout: Layout) -> None:
+    It counts the unknown keys whose paths are in `new_keys`, and refuses others. With None, it ignores all.
+    """
+
+    def __init__(self, layout: Layout, new_keys: Iterable[str] | None = ()) -> None:
         if max(len(node.path) for node in layout.nodes) > _DEEPEST:
             raise UnexpectedError
         self.layout = layout
         self.shapes: dict[Node, Shape] = {}
+        self._is_strict = new_keys is not None
+        self._new_keys: defaultdict[Path, list[str]] = defaultdict(list)
+        for *parent, key in map(parse_path, new_keys or ()):
+            self._new_keys[tuple(parent)].append(str(key))
         root = self._shape(layout.nodes[0], frozenset(layout.ignored), frozenset(layout.hidden)).union
         self._decoder = msgspec.json.Decoder(root)
         self._many = list[root]  # type: ignore[valid-type]
@@ -63,7 +73,9 @@ class TypedReader:
             filler.fill_level(0, [(self.layout.nodes[0], rows)])
         except UnicodeError as error:
             raise UnexpectedError from error
-        return Batch(self.layout, filler.arrays | filler.tables.arrays(), filler.findings)
+        return Batch(
+            self.layout, with_shared_rows(self.layout, filler.levels), filler.tables.groups(), filler.findings
+        )
 
     def _shape(self, node: Node, ignored: frozenset[Path], hidden: frozenset[Path]) -> Shape:
         if node.position or (node.vectors and node.items) or (node.values and ignored):
@@ -76,12 +88,10 @@ class TypedReader:
         elif node.items:
             item = self._shape(node.items, ignored, hidden)
             shape.singles = item.singles
-            shape.hashable = item.hashable
             shape.sequence = tuple[item.union, ...]  # type: ignore[name-defined]
         elif node.values:
             value = self._shape(node.values, ignored, hidden)
             shape.singles = [*shape.singles, dict[str, value.union]]  # type: ignore[name-defined]
-            shape.hashable = False
             shape.record = dict
         elif node.fields or node.unused:
             read = node.fields | node.watched
@@ -89,26 +99,26 @@ class TypedReader:
                 self._shape(child, advance(ignored, key), advance(hidden, key)) for key, child in read.items()
             ]
             unread = [key for key in node.unused if key not in read]
-            keys = [*read, *unread]
+            new = [key for key in self._new_keys[node.path] if key not in unread and not advance(hidden, key)]
+            keys = [*read, *new, *unread, TEXT_KEY]
             if len(keys) > _MOST_KEYS:
                 raise UnexpectedError
             if not all(key.isprintable() and '"' not in key and "\\" not in key for key in keys):
                 raise UnexpectedError  # msgspec matches keys as they are written
             names = {f"field{index}": key for index, key in enumerate(keys)}
-            types = [child.union for child in children] + [
-                _Vacant if key in node.vacant else Any for key in unread
-            ]
+            types = [*(child.union for child in children), *(Any for _ in new)]
+            types += [*(_Vacant if key in node.vacant else Any for key in unread), None]
             shape.record = msgspec.defstruct(
                 "Record",
                 [(name, own, None) for name, own in zip(names, types, strict=True)],
                 rename=names,
-                forbid_unknown_fields=True,
-                frozen=True,
+                forbid_unknown_fields=self._is_strict,
                 gc=False,
             )
             shape.singles = [*shape.singles, shape.record]
-            shape.hashable = not unread and all(child.hashable for child in children)
-            shape.getters = list(zip(read.values(), map(attrgetter, names), strict=False))
+            getters = map(attrgetter, names)
+            shape.getters = [(child, next(getters)) for child in read.values()]
+            shape.new_keys = [(format_path((*node.path, key)), next(getters)) for key in new]
         return shape
 
 

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from hmilkit.batch.drift import MISSING, NEW, UNSEEN, WRONG, Findings
+from hmilkit.batch.layout import Layout, Node, Slot
+from hmilkit.batch.parts import Level
 from hmilkit.extraction.constants import mark_of
-from hmilkit.extraction.drift import MISSING, UNSEEN, WRONG, Findings
-from hmilkit.extraction.layout import Layout, Node, Slot
-from hmilkit.extraction.value_tables import Arrays, ValueTables
+from hmilkit.extraction.value_tables import ValueTables
 from hmilkit.tree.documents import TEXT_KEY
 
 _FEW = 48
@@ -31,9 +32,10 @@ class Shape:
     singles: list[Any]
     """Those that are not lists."""
     sequence: Any = None
-    hashable: bool = True
     record: Any = None
     getters: Sequence[tuple[Node, Callable[[Any], Any]]] = ()
+    new_keys: Sequence[tuple[str, Callable[[Any], Any]]] = ()
+    """The paths of keys that the layout does not know, which are only counted."""
 
     @property
     def union(self) -> Any:
@@ -48,33 +50,34 @@ class TypedFiller:
         self.layout = layout
         self.shapes = shapes
         self.tables = ValueTables(layout)
-        self.arrays: Arrays = {}
+        self.levels = [Level(None)] * len(layout.levels)
         self.findings: Findings = []
-        self._repeats: dict[int, np.ndarray] = {}
 
-    def fill_level(self, level: int, tops: list[tuple[Node, list[Any]]], distinct: bool = False) -> None:
-        """Fill a level from the values of its top nodes. With `distinct`, no two are equal."""
+    def fill_level(self, level: int, tops: list[tuple[Node, list[Any]]], bags: Sequence[Any] = ()) -> None:
+        """Fill a level from the values of its top nodes, which are the items of `bags`."""
         columns: list[Any] = [None] * len(self.layout.levels[level].groups)
         for node, values in tops:
-            self._fill(node, values, columns, distinct)
+            self._fill(node, values, columns)
         shape = len(columns), len(values)
         if len(values) <= _FEW:
             cells = np.fromiter(chain.from_iterable(columns), np.int64, shape[0] * shape[1])
         else:
             cells = np.array(columns, np.int64)
-        self.arrays[f"level{level}.cells"] = cells.reshape(shape).T
+        offsets = np.fromiter(accumulate(map(len, bags), initial=0), np.int64, len(bags) + 1)
+        cells = cells.reshape(shape).T
+        self.levels[level] = Level(cells, offsets, np.arange(len(values))) if level else Level(cells)
 
-    def _fill(self, node: Node, values: list[Any], columns: list[Any], distinct: bool = False) -> None:
+    def _fill(self, node: Node, values: list[Any], columns: list[Any]) -> None:
         if node.items:
             self._fill_bag(node.items, values)
             return
         if node.vectors:
-            self._fill_slots(node, node.vectors, [value or None for value in values], columns, False)
+            self._fill_slots(node, node.vectors, [value or None for value in values], columns)
             return
         shape = self.shapes.get(node)
         if shape is None or shape.record is None:
             if node.slots:
-                self._fill_slots(node, node.slots, values, columns, distinct)
+                self._fill_slots(node, node.slots, values, columns)
             elif node.constant:
                 self._watch(node, values)
             return
@@ -82,7 +85,7 @@ class TypedFiller:
         if has_scalars := node.slots or node.constant:
             scalars = [None if type(value) is record else value for value in values]
             if node.slots:
-                self._fill_slots(node, node.slots, scalars, columns, False)
+                self._fill_slots(node, node.slots, scalars, columns)
             else:
                 self._watch(node, scalars)
         if has_scalars or not all(values):
@@ -92,23 +95,18 @@ class TypedFiller:
             self._fill_map(node.keys, node.values, values)
         for child, getter in shape.getters:
             self._fill(child, list(map(getter, values)), columns)
+        for path, getter in shape.new_keys:
+            self._count(NEW, path, sum(value not in (None, [], ()) for value in map(getter, values)))
 
     def _watch(self, node: Node, values: list[Any]) -> None:
         others = {value for value in set(values) if value is not None and mark_of(value) != node.constant}
         if others:
-            self._count(UNSEEN, node, np.array([value in others for value in values]))
+            self._count(UNSEEN, node.name, sum(value in others for value in values))
 
     def _fill_bag(self, item: Node, lists: list[Any]) -> None:
         if set(map(type, lists)) != {tuple}:
             lists = [each if type(each) is tuple else () if each is None else (each,) for each in lists]
-        rows: list[Any] = reduce(iadd, lists, [])
-        shared = len(rows) > _FEW // 2 and self.shapes[item].hashable
-        if shared:
-            number: defaultdict[Any, int] = defaultdict(count().__next__)
-            items = np.fromiter(map(number.__getitem__, rows), np.int64, len(rows))
-            rows = list(number)
-        self._add_bags(item.level, lists, items if shared else np.arange(len(rows)))
-        self.fill_level(item.level, [(item, rows)], distinct=shared)
+        self.fill_level(item.level, [(item, reduce(iadd, lists, []))], lists)
 
     def _fill_map(self, keys: Node, values: Node, maps: list[dict[str, Any]]) -> None:
         entries = [[pair for pair in each.items() if pair[1] is not None and pair[1] != ()] for each in maps]
@@ -116,26 +114,17 @@ class TypedFiller:
         names = [key for key, _ in rows]
         if TEXT_KEY in names:
             raise UnexpectedError
-        self._add_bags(keys.level, entries, np.arange(len(rows)))
-        self.fill_level(keys.level, [(keys, names), (values, [value for _, value in rows])])
+        self.fill_level(keys.level, [(keys, names), (values, [value for _, value in rows])], entries)
 
-    def _add_bags(self, level: int, bags: list[Any], items: np.ndarray) -> None:
-        ends = accumulate(map(len, bags), initial=0)
-        self.arrays[f"level{level}.offsets"] = np.fromiter(ends, np.int64, len(bags) + 1)
-        self.arrays[f"level{level}.items"] = items
-
-    def _fill_slots(
-        self, node: Node, slots: list[Slot], values: list[Any], columns: list[Any], distinct: bool
-    ) -> None:
+    def _fill_slots(self, node: Node, slots: list[Slot], values: list[Any], columns: list[Any]) -> None:
         """`codes` says which of `present` each row has, from 1. It is None where each has its own."""
         codes = None
         present = values
-        if not (distinct or len(values) <= _FEW) or None in values:
+        if len(values) > _FEW or None in values:
             number: defaultdict[Any, int] = defaultdict(count(1).__next__, {None: 0})
             codes = np.fromiter(map(number.__getitem__, values), np.int64, len(values))
             present = list(number)[1:]
-            if not codes.all():
-                self._count(MISSING, node, codes == 0)
+            self._count(MISSING, node.name, len(codes) - np.count_nonzero(codes))
         wrong: list[int] = []
         unseen: list[int] = []
         for slot in slots:
@@ -143,40 +132,23 @@ class TypedFiller:
             unseen += unknown
             if type(cells) is not range:
                 wrong += [at for at, cell in enumerate(cells) if not cell]
-            columns[slot.column] = cells if codes is None and len(values) <= _FEW else _spread(cells, codes)
-        if wrong or unseen:
-            for kind, positions in ((WRONG, wrong), (UNSEEN, unseen)):
-                self._count_values(kind, node, positions, len(present), codes)
+            columns[slot.column] = cells if codes is None else _spread(cells, codes)
+        for kind, positions in ((WRONG, wrong), (UNSEEN, unseen)):
+            if positions:
+                distinct = list(set(positions))
+                total = len(distinct) if codes is None else np.bincount(codes)[1:][distinct].sum()
+                self._count(kind, node.name, total)
 
-    def _count_values(
-        self, kind: str, node: Node, positions: list[int], size: int, codes: np.ndarray | None
-    ) -> None:
-        if positions and codes is None and not node.level:
-            self.findings.append((kind, node.name, len(set(positions))))
-        elif positions:
-            hits = np.zeros(size + 1, bool)
-            hits[1:][positions] = True
-            self._count(kind, node, hits[1:] if codes is None else hits[codes])
-
-    def _count(self, kind: str, node: Node, hits: np.ndarray) -> None:
-        total = self._repeats_of(node.level) @ hits if node.level else np.count_nonzero(hits)
-        self.findings.append((kind, node.name, int(total)))
-
-    def _repeats_of(self, level: int) -> np.ndarray:
-        """How often each distinct row of a level occurs in the documents."""
-        if level not in self._repeats:
-            parent = self.layout.levels[level].parent
-            offsets = self.arrays[f"level{level}.offsets"]
-            weights = self._repeats_of(parent).repeat(offsets[1:] - offsets[:-1]) if parent else None
-            self._repeats[level] = np.bincount(self.arrays[f"level{level}.items"], weights)
-        return self._repeats[level]
+    def _count(self, kind: str, path: str, total: Any) -> None:
+        if total:
+            self.findings.append((kind, path, int(total)))
 
 
-def _spread(cells: Sequence[int], codes: np.ndarray | None) -> np.ndarray:
+def _spread(cells: Sequence[int], codes: np.ndarray) -> np.ndarray:
     """The cell of each row."""
     if isinstance(cells, range):
         by_code = np.arange(cells.start - 1, cells.stop)
         by_code[0] = 0
     else:
         by_code = np.array([0, *cells])
-    return by_code[1:] if codes is None else by_code[codes]
+    return by_code[codes]

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from hmilkit.extraction.layout import Encoding, Layout
+from hmilkit.batch.layout import Encoding, Layout
+from hmilkit.batch.parts import Group, Text
 from hmilkit.inputs.standard import UNKNOWN
 from hmilkit.tree.columns import offsets_of
 
-Arrays = dict[str, np.ndarray]
 TERMINATOR = b"\0"
 
 
@@ -26,7 +26,8 @@ class ValueTables:
     def add(self, encoding: Encoding, values: list[Any]) -> tuple[Sequence[int], list[int]]:
         """The cell of each value, as a range if all are usable, and the positions of unseen categories."""
         first, *others = encoding.inputs
-        converted, unseen = [first.convert_all(values)], []
+        converted = [first.convert_all(values)]
+        unseen = []
         if encoding.has_vocabulary and UNKNOWN in converted[0]:
             unseen = [at for at, found in enumerate(converted[0]) if found == UNKNOWN]
         if not others and first.tensor != "vector" and None not in converted[0]:
@@ -42,28 +43,30 @@ class ValueTables:
 
     def add_converted(self, encoding: Encoding, converted: list[list[Any]]) -> range:
         """The cells of values that each input has already converted."""
-        members, count = self._members[encoding.group], len(converted[0])
+        members = self._members[encoding.group]
+        count = len(converted[0])
         members += [encoding.member] * count
         for at, column in enumerate(self._columns[encoding.group]):
             column += converted[at]
         return range(len(members) - count + 1, len(members) + 1)
 
-    def arrays(self) -> Arrays:
-        """The tables as named arrays."""
-        arrays: Arrays = {}
-        for index, (group, members) in enumerate(zip(self._groups, self._members, strict=True)):
-            arrays[f"group{index}.members"] = np.array(members, np.int64)
-            for position, column in enumerate(self._columns[index]):
-                name, source = f"group{index}.input{position}", group[0].inputs[position]
-                if source.tensor == "text":
-                    arrays[name] = np.frombuffer(bytearray(TERMINATOR).join([*column, b""]), np.uint8)
-                    lengths = np.fromiter(map(len, column), np.int64, len(column))
-                    arrays[f"{name}.offsets"] = offsets_of(lengths + 1)
-                elif source.tensor == "vector":
-                    arrays[name] = np.array(column, np.float64).reshape(len(column), source.size)  # type: ignore[attr-defined]
-                else:
-                    arrays[name] = np.array(column, np.int64 if source.tensor == "category" else np.float64)
-        return arrays
+    def groups(self) -> list[Group]:
+        """The tables as arrays."""
+        return [
+            Group(np.array(members, np.int64), list(map(_packed, encodings[0].inputs, columns)))
+            for encodings, members, columns in zip(self._groups, self._members, self._columns, strict=True)
+        ]
+
+
+def _packed(source: Any, column: list[Any]) -> np.ndarray | Text:
+    if source.tensor == "text":
+        lengths = np.fromiter(map(len, column), np.int64, len(column))
+        return Text(
+            np.frombuffer(bytearray(TERMINATOR).join([*column, b""]), np.uint8), offsets_of(lengths + 1)
+        )
+    if source.tensor == "vector":
+        return np.array(column, np.float64).reshape(len(column), source.size)
+    return np.array(column, np.int64 if source.tensor == "category" else np.float64)
 
 
 def _filler(source: Any) -> Any:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from hmilkit.batch.batch import Batch
 from hmilkit.display import printable
 from hmilkit.errors import LabelError
-from hmilkit.extraction.batch import Batch
 from hmilkit.inputs.coercions import to_number
 from hmilkit.labels.amounts import decimal_mark, is_currency, unit_of
 from hmilkit.labels.classes import Counted, classes_of

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array, hstack
+from scipy.sparse import csr_array, hstack
 from scipy.stats import rankdata
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from hmilkit.extraction.batch import Batch
-from hmilkit.extraction.layout import Slot
-from hmilkit.extraction.value_tables import Arrays
+from hmilkit.batch.batch import Batch
+from hmilkit.batch.incidence import documents_by_rows, one_hot
+from hmilkit.batch.layout import Slot
 
 _MOST_DOCUMENTS = 2000
 _MOST_BYTES = 1000
@@ -30,8 +30,8 @@ def order_matters(batch: Batch, numbers: np.ndarray) -> bool | None:
     _, ranks, counts = np.unique(numbers[rows], return_inverse=True, return_counts=True)
     if len(counts) < 3 or counts.max() < 2:
         return None
-    likeness = _likeness(batch[rows])
-    members = _one_hot(ranks).T
+    likeness = _likeness(batch.take(rows))
+    members = one_hot(ranks).T
     sums = members @ (members @ likeness).T
     pairs = np.outer(counts, counts) - np.diag(counts)
     equal = sums.trace() / pairs.trace()
@@ -74,38 +74,28 @@ def _likeness(batch: Batch) -> np.ndarray:
 
 def _features(batch: Batch) -> Iterator[np.ndarray | csr_array]:
     """For each document, the sizes of its bags, the means of its numbers, and its categories and words."""
-    arrays = batch.arrays
-    holds = [eye_array(len(batch), format="csr")]
-    for index, level in enumerate(batch.layout.levels[1:], 1):
-        items = arrays[f"level{index}.items"]
-        offsets = arrays[f"level{index}.offsets"]
-        shape = len(offsets) - 1, len(arrays[f"level{index}.cells"])
-        holds.append(holds[level.parent] @ csr_array((np.ones(len(items)), items, offsets), shape=shape))
-        yield holds[-1].sum(1)[:, None]
+    holds = documents_by_rows(batch)
+    yield from (own.sum(1)[:, None] for own in holds[1:])
     for node in batch.layout.nodes:
         # A number that is also read as a category would hide its own order.
         numeric = [slot for slot in node.slots if slot.encoding.inputs[0].tensor == "number"]
         for slot in (*(numeric or node.slots), *node.vectors):
-            cells = arrays[f"level{node.level}.cells"][:, slot.column]
+            cells = batch.levels[node.level].cells[:, slot.column]
             if len(filled := np.flatnonzero(cells)):
-                yield _pooled(holds[node.level][:, filled], cells[filled] - 1, slot, arrays)
+                yield _pooled(holds[node.level][:, filled], cells[filled] - 1, slot, batch)
 
 
-def _pooled(holds: csr_array, rows: np.ndarray, slot: Slot, arrays: Arrays) -> np.ndarray | csr_array:
+def _pooled(holds: csr_array, rows: np.ndarray, slot: Slot, batch: Batch) -> np.ndarray | csr_array:
     """One leaf's features. `holds` counts how often each document has each of `rows` of the leaf's table."""
-    name = f"group{slot.encoding.group}.input0"
+    values = batch.groups[slot.encoding.group].inputs[0]
     tensor = slot.encoding.inputs[0].tensor
     if tensor == "category":
-        return holds @ _one_hot(np.unique(arrays[name][rows], return_inverse=True)[1])
+        return holds @ one_hot(np.unique(values[rows], return_inverse=True)[1])
     if tensor == "text":
-        spans = list(pairwise(arrays[f"{name}.offsets"].tolist()))
+        spans = list(pairwise(values.offsets.tolist()))
         distinct, places = np.unique(rows, return_inverse=True)
-        texts = (arrays[name][slice(*spans[row])][:_MOST_BYTES].tobytes() for row in distinct)
+        texts = (values.bytes[slice(*spans[row])][:_MOST_BYTES].tobytes() for row in distinct)
         words = HashingVectorizer(decode_error="ignore", token_pattern=r"\w+", alternate_sign=False)
-        return holds @ _one_hot(places) @ csr_array(words.set_params(n_features=2**16).transform(texts))
+        return holds @ one_hot(places) @ csr_array(words.set_params(n_features=2**16).transform(texts))
     with np.errstate(all="ignore"):
-        return holds @ arrays[name][rows].reshape(len(rows), -1) / holds.sum(1)[:, None]
-
-
-def _one_hot(codes: np.ndarray) -> csr_array:
-    return csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
+        return holds @ values[rows].reshape(len(rows), -1) / holds.sum(1)[:, None]

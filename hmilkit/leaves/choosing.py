@@ -77,7 +77,7 @@ def leaf_class(spec: OneLeaf) -> type[Leaf]:
 def check_reads(leaf: Leaf, values: Values, has_many: bool) -> None:
     """Refuse a leaf that was asked for and can use none of the values.
 
-    `has_many` says that there were enough documents for a category to repeat.
+    `has_many` says that it is the only leaf, with enough documents for a category to repeat.
     """
     if has_many and isinstance(leaf, CategoricalLeaf) and not leaf.vocabulary:
         raise HmilkitError(

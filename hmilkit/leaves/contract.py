@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
+from hmilkit.batch.parts import Text as Text
 from hmilkit.errors import PluginError
 from hmilkit.inputs.contract import Input
 from hmilkit.plugin.component import Component
@@ -23,13 +24,6 @@ class Suitability(NamedTuple):
 
     score: float
     reason: str
-
-
-class Text(NamedTuple):
-    """A text input: value `i` is `bytes[offsets[i] : offsets[i + 1]]` and ends in a zero byte."""
-
-    bytes: "Tensor"
-    offsets: "Tensor"
 
 
 class Sparse(NamedTuple):

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
+from hmilkit.batch.batch import Batch
+from hmilkit.batch.layout import Encoding, Layout, Level, Node, Slot
 from hmilkit.display import draw_tree
 from hmilkit.errors import HmilkitError
-from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.batcher import Batcher
-from hmilkit.extraction.layout import Encoding, Layout, Level, Node, Slot
 from hmilkit.files import FilePath, read_json, write_json
 from hmilkit.leaves.contract import Leaf
 from hmilkit.plugin.registry import default_registry

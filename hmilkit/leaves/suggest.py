@@ -185,7 +185,9 @@ class _Suggestion:
         leaf = fitted(spec, Values(PathStats(), path) if patterns.is_tainted else values)
         if patterns.is_tainted and isinstance(leaf, CategoricalLeaf) and not leaf.vocabulary:
             raise blind.cannot_fit(path)
-        check_reads(leaf, values, has_many=self.documents >= ENOUGH_DOCUMENTS)
+        check_reads(
+            leaf, values, has_many=self.documents >= ENOUGH_DOCUMENTS and len(self.overrides[path]) == 1
+        )
         return leaf
 
     def _unnamed(self, path: Path, stats: PathStats) -> PathStats:

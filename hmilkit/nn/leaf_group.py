@@ -1,6 +1,7 @@
 """Runs the leaves of one group on a batch's table of values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 from typing import Any
 
@@ -8,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hmilkit.batch.parts import Group
 from hmilkit.errors import PluginError
-from hmilkit.leaves.contract import Leaf, Sparse, Text
+from hmilkit.leaves.contract import Leaf, Sparse
 from hmilkit.nn.segments import segment_owners
 
 
@@ -44,29 +46,33 @@ class LeafGroup(nn.Module):
             stacked = torch.from_numpy(np.array([own[name] for own in constants], np.float64))
             self.register_buffer(f"constant_{name}", stacked, persistent=False)
 
-    def dense_features(self, tensors: Mapping[str, Tensor]) -> Tensor:
-        """`[1 + values, width]`. Row 0 is zeros, for the cells of missing values."""
-        features = self._encoded(tensors)
+    @property
+    def learns(self) -> bool:
+        """Whether training changes the features."""
+        return isinstance(self.encode, nn.Module) and any(
+            own.requires_grad for own in self.encode.parameters()
+        )
+
+    def dense_features(self, values: Group) -> Tensor:
+        """`[values, width]`."""
+        features = self.encoded(values)
         if not isinstance(features, Tensor) or features.dim() != 2 or features.shape[1] != self.width:
             raise self._broken(f"a tensor [values, {self.width}]", features)
-        self._check_rows(features.shape[0], tensors)
-        return nn.functional.pad(features.float(), (0, 0, 1, 0))
+        self._check_rows(features.shape[0], values)
+        return features.float()
 
-    def sparse_features(self, tensors: Mapping[str, Tensor]) -> list[Sparse]:
+    def sparse_features(self, values: Group) -> list[Sparse]:
         """Parts to be added up, with ids that are rows of the lookup table."""
-        encoded = self._encoded(tensors)
+        encoded = self.encoded(values)
         parts = encoded if isinstance(encoded, list) else [encoded]
         if not parts or not all(
             isinstance(part, Sparse) and not part.ids.is_floating_point() for part in parts
         ):
             raise self._broken("Sparse features with integer ids", encoded)
-        members = tensors[f"group{self.index}.members"]
         placed = []
         for part in parts:
-            self._check_rows(
-                part.ids.shape[0] if part.offsets is None else part.offsets.shape[0] - 1, tensors
-            )
-            placed.append(part._replace(ids=self._placed(part.ids.long(), part.offsets, members)))
+            self._check_rows(part.ids.shape[0] if part.offsets is None else part.offsets.shape[0] - 1, values)
+            placed.append(part._replace(ids=self._placed(part.ids.long(), part.offsets, values.members)))
         return placed
 
     def _placed(self, ids: Tensor, offsets: Tensor | None, members: Tensor) -> Tensor:
@@ -74,36 +80,40 @@ class LeafGroup(nn.Module):
         if self.members == 1:
             return (ids & (self.width - 1) if self._masks else ids % self.width) + self.first_row
         own = members if offsets is None else members.gather(0, segment_owners(offsets, ids))
-        limits, starts = self.limits.gather(0, own), self.starts.gather(0, own)
+        limits = self.limits.gather(0, own)
+        starts = self.starts.gather(0, own)
         if ids.dim() == 2:
-            limits, starts = limits[:, None], starts[:, None]
+            limits = limits[:, None]
+            starts = starts[:, None]
         return (ids & limits if self._masks else ids % limits) + starts
 
-    def _encoded(self, tensors: Mapping[str, Tensor]) -> Any:
-        inputs: list[Tensor | Text] = []
-        while (name := f"group{self.index}.input{len(inputs)}") in tensors:
-            is_text = f"{name}.offsets" in tensors
-            inputs.append(Text(tensors[name], tensors[f"{name}.offsets"]) if is_text else tensors[name])
-        return self.encoded(inputs, tensors[f"group{self.index}.members"])
-
-    def encoded(self, inputs: Sequence[Tensor | Text], members: Tensor) -> Any:
-        """What the leaf makes of values. `members` says which of the group's leaves each belongs to."""
+    def encoded(self, values: Group) -> Any:
+        """What the leaf makes of values."""
         constants = {
-            name: getattr(self, f"constant_{name}").index_select(0, members) for name in self.constant_names
+            name: getattr(self, f"constant_{name}").index_select(0, values.members)
+            for name in self.constant_names
         }
-        return self.encode(*inputs, **constants)
+        return self.encode(*values.inputs, **constants)
 
-    def _check_rows(self, rows: int, tensors: Mapping[str, Tensor]) -> None:
-        if not torch.compiler.is_exporting() and rows != (
-            values := len(tensors[f"group{self.index}.members"])
-        ):
-            raise PluginError(
-                f"the leaf '{self.leaf.name}' gave features for {rows} values, but got {values}"
-            )
+    def _check_rows(self, rows: int, values: Group) -> None:
+        if not torch.compiler.is_exporting() and rows != (count := len(values.members)):
+            raise PluginError(f"the leaf '{self.leaf.name}' gave features for {rows} values, but got {count}")
 
     def _broken(self, expected: str, got: object) -> PluginError:
         shown = f"a tensor {list(got.shape)}" if isinstance(got, Tensor) else type(got).__name__
         return PluginError(f"the leaf '{self.leaf.name}' must return {expected}, but returned {shown}")
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """In evaluation mode within the block."""
+    modes = {each: each.training for each in module.modules()}
+    module.eval()
+    try:
+        yield
+    finally:
+        for each, training in modes.items():
+            each.training = training
 
 
 def with_offsets(part: Sparse) -> tuple[Tensor, Tensor, Tensor | None]:

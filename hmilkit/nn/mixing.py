@@ -10,11 +10,12 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
+from hmilkit.batch.parts import Group
 from hmilkit.errors import PluginError
 from hmilkit.inputs.contract import Input
 from hmilkit.leaves.contract import Sparse, Text
 from hmilkit.nn.bags import Bags
-from hmilkit.nn.leaf_group import LeafGroup, with_offsets
+from hmilkit.nn.leaf_group import LeafGroup, evaluating, with_offsets
 from hmilkit.nn.segments import segment_sum
 
 _EXAMPLES = 12
@@ -61,7 +62,7 @@ def refuse_mixed_values(group: LeafGroup) -> None:
 
     def features(examples: list[int]) -> Tensor:
         inputs = [_values(source, examples) for source in group.leaf.inputs()]
-        encoded = group.encoded(inputs, torch.zeros(len(examples), dtype=torch.int64))
+        encoded = group.encoded(Group(torch.zeros(len(examples), dtype=torch.int64), inputs))
         if not group.sparse:
             return encoded
         parts = encoded if isinstance(encoded, list) else [encoded]
@@ -78,7 +79,7 @@ def _mixes(module: nn.Module, results_for: Callable[[list[int]], Tensor]) -> boo
     """False also where the examples cannot tell: if the module is random, lazy, or cannot take them."""
     if any(map(nn.parameter.is_lazy, module.state_dict(keep_vars=True).values())):
         return False
-    with torch.random.fork_rng([]), torch.no_grad(), _as_if_trained(module):
+    with torch.random.fork_rng([]), torch.no_grad(), evaluating(module), _as_if_trained(module):
         try:
             first, again, among_others = (
                 results_for(examples)[_WATCHED] for examples in (_FIRST_BATCH, _FIRST_BATCH, _OTHER_COMPANY)
@@ -93,10 +94,8 @@ def _mixes(module: nn.Module, results_for: Callable[[list[int]], Tensor]) -> boo
 
 @contextmanager
 def _as_if_trained(module: nn.Module) -> Iterator[None]:
-    """In evaluation mode, and with noise for weights that start at zero, which would hide a branch."""
-    modes = {each: each.training for each in module.modules()}
+    """With noise for weights that start at zero, which would hide a branch."""
     zeros = {each: each.data for each in module.parameters() if (each.abs() < _NEARLY_ZERO).all()}
-    module.eval()
     for parameter in zeros:
         parameter.data = (0.3 * _noise(parameter.numel())).view_as(parameter).to(parameter)
     try:
@@ -104,8 +103,6 @@ def _as_if_trained(module: nn.Module) -> Iterator[None]:
     finally:
         for parameter, data in zeros.items():
             parameter.data = data
-        for each, training in modes.items():
-            each.training = training
 
 
 def _agree(actual: Tensor, expected: Tensor, tolerance: float) -> bool:

@@ -3,23 +3,32 @@
 Indices are worked out on the host and the features stay on the device, so a step reads nothing back.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hmilkit.extraction.value_tables import Arrays
+from hmilkit.batch.batch import Batch
+from hmilkit.batch.selection import Selected, select, take_values
 from hmilkit.leaves.contract import Sparse
 from hmilkit.nn.bags import Bags
-from hmilkit.nn.features import Features, dense_features, dense_tables, item_weights
-from hmilkit.nn.leaf_group import LeafGroup, with_offsets
-from hmilkit.nn.segments import segment_sum
+from hmilkit.nn.features import (
+    Features,
+    dense_features,
+    item_weights,
+    looked_up,
+    summed_vectors,
+    tables_of,
+    with_missing,
+)
+from hmilkit.nn.leaf_group import LeafGroup, evaluating
 from hmilkit.nn.sites import Site
-from hmilkit.tree.columns import offsets_of, take_runs
-
-_NONE: np.ndarray = np.zeros(0, np.int64)
+from hmilkit.nn.sparse_rows import SparseRows
+from hmilkit.tree.columns import take_runs
 
 
 @dataclass(frozen=True)
@@ -28,149 +37,135 @@ class Dropout:
 
     Equal subtrees are computed once, so within a step they lose the same features and inner items.
     Each occurrence is dropped from its own bag independently, and no bag loses all its items.
-    The branches of a recursive shape are never dropped.
+    The branches of a recursive shape are never dropped, and neither are the features of a leaf that learns.
     """
 
     features: float = 0.0
     items: float = 0.0
 
 
-class Prepared:
-    """Every site's dense features, and one list of sparse features for all rows of all sites."""
+class Noise(NamedTuple):
+    """How one step treats a network's features."""
 
-    offsets: np.ndarray
-    ids: np.ndarray
-    weights: np.ndarray
+    dropout: Dropout
+    rng: np.random.Generator
+    sparse_gradient: bool
+
+
+class Prepared:
+    """Every site's dense and sparse features. Only the leaves that learn are encoded again at each step."""
 
     def __init__(
-        self, arrays: Arrays, sites: Sequence[Site], groups: Sequence[LeafGroup], device: torch.device
+        self, batch: Batch, sites: Sequence[Site], groups: Sequence[LeafGroup], device: torch.device
     ) -> None:
-        self.arrays, self.sites, self.device = arrays, sites, device
-        tensors = as_tensors(arrays, device)
-        tables = dense_tables(tensors, groups)
-        cells = {site: tensors[f"level{site.level}.cells"] for site in sites}
-        self.dense = {s: own for s in sites if (own := dense_features(s, cells[s], tables)) is not None}
-        self.item_weights = {s: own for s in sites if (own := item_weights(s, cells[s], tables)) is not None}
-        self._join_sparse({group.index: group.sparse_features(tensors) for group in groups if group.sparse})
-        self._scratch = {site.level: np.empty(len(cells[site]), np.int64) for site in sites}
+        # The batch holds this, so holding the batch would keep both from being freed.
+        self._layout = batch.layout
+        self._levels = batch.levels
+        self._values = batch.groups
+        self._sites = sites
+        self._device = device
+        self._learning = {group.index: group for group in groups if group.learns}
+        fixed = [group for group in groups if not group.learns]
+        tables = {g.index: with_missing(torch.cat(list(self._encoded(g)))) for g in fixed if not g.sparse}
+        self._tables = tables if self._learning else {}
+        self._dense: dict[Site, Tensor | None] = {}
+        self._item_weights: dict[Site, Tensor] = {}
+        for site in sites:
+            cells = self._moved(batch.levels[site.level].cells)
+            if self._learning.keys().isdisjoint(site.columns):
+                self._dense[site] = dense_features(site, cells, tables)
+            if site.weight:
+                self._item_weights[site] = item_weights(site, cells, tables)
+        del tables
+        self.sparse = SparseRows({g.index: self._encoded(g) for g in fixed if g.sparse}, sites, batch.levels)
+        self.is_renumbered = False
+        self._bag_sites = {items.level: items for site in sites for items in site.bags.values()}
+        branches = (items for site in sites for items in site.bags.values() if items.path == site.path)
+        self._never_thinned = {site.level for site in (*branches, *self._item_weights)}
 
     def renumber(self, row_of: np.ndarray) -> None:
-        """Move the sparse features to new rows of the lookup table, and forget those whose row is 0."""
-        ids = row_of[self.ids]
-        kept = ids.nonzero()[0]
-        self.offsets, self.ids, self.weights = (
-            kept.searchsorted(self.offsets),
-            ids[kept].astype(np.int64),
-            self.weights[kept],
-        )
+        """As `SparseRows.renumber`."""
+        self.sparse.renumber(row_of)
+        self.is_renumbered = True
 
-    def take(
-        self, documents: np.ndarray, table: Tensor, dropout: Dropout, rng: np.random.Generator, sparse: bool
-    ) -> Features:
+    def take(self, documents: np.ndarray, table: Tensor, row_of: Tensor | None, noise: Noise) -> Features:
         """The features of some documents. Sites that have no rows for them are left out."""
-        features, rows = Features(), {0: documents}
-        for site in reversed(self.sites):
-            own = rows.get(site.level)
-            if own is None:
-                continue
-            features.rows[site] = len(own)
-            if site in self.dense:
-                features.dense[site] = self.dense[site].index_select(0, self._moved(own))
-            for items in site.bags.values():
-                if taken := self._take_bags(items, own, 0 if items.path == site.path else dropout.items, rng):
-                    rows[items.level], features.bags[items] = taken
-        if sparse_sites := [site for site in self.first_row if site in features.rows]:
-            chosen = np.concatenate([rows[site.level] + self.first_row[site] for site in sparse_sites])
-            offsets, positions = take_runs(self.offsets, chosen)
-            scale = np.float32(1 / (1 - dropout.features))
-            if dropout.features:
-                kept = (rng.random(len(positions), np.float32) >= dropout.features).nonzero()[0]
-                offsets, positions = kept.searchsorted(offsets), positions[kept]
-            ids, weights = self._moved(self.ids[positions]), self._moved(self.weights[positions] * scale)
-            sums = segment_sum(table, ids, self._moved(offsets), weights, sparse)
-            parts = sums.split([features.rows[s] for s in sparse_sites]) if len(sparse_sites) > 1 else [sums]
-            features.looked_up = dict(zip(sparse_sites, parts, strict=True))
+        thin = partial(self._thinned, noise) if noise.dropout.items else None
+        selected = select(self._layout, self._levels, documents, thin)
+        features = Features()
+        for site in self._sites:
+            if own := selected.get(site.level):
+                features.rows[site] = len(own.rows)
+                if (dense := self._dense.get(site)) is not None:
+                    features.dense[site] = dense.index_select(0, self._moved(own.rows))
+                if self._bag_sites.get(site.level) is site:
+                    features.bags[site] = self._bags(site, own)
+        self._look_up(features, selected, table, noise)
+        if self._learning:
+            self._add_learned(features, selected, table, row_of)
         return features
 
-    def _take_bags(
-        self, site: Site, parents: np.ndarray, dropout: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, Bags] | None:
-        """The distinct rows in the bags of `parents`, and those bags; None if all are empty."""
-        offsets, positions = take_runs(self.arrays[f"level{site.level}.offsets"], parents)
-        if not len(positions):
+    def _thinned(self, noise: Noise, level: int, offsets: np.ndarray) -> np.ndarray | None:
+        if level in self._never_thinned:
             return None
-        sizes, weights = offsets[1:] - offsets[:-1], None
-        if dropout and site not in self.item_weights:
-            keep = rng.random(len(positions), np.float32) >= dropout
-            keep[(offsets[:-1] + rng.integers(1 << 30) % np.maximum(sizes, 1))[sizes > 0]] = True
-            kept = keep.nonzero()[0]
-            offsets, positions = kept.searchsorted(offsets), positions[kept]
-            left = offsets[1:] - offsets[:-1]  # the items that are left stand for the whole bag
+        sizes = offsets[1:] - offsets[:-1]
+        keep = noise.rng.random(offsets[-1], np.float32) >= noise.dropout.items
+        keep[(offsets[:-1] + noise.rng.integers(1 << 30) % np.maximum(sizes, 1))[sizes > 0]] = True
+        return keep.nonzero()[0]
+
+    def _bags(self, site: Site, own: Selected) -> Bags:
+        sizes = (own.full_offsets[1:] - own.full_offsets[:-1]).astype(np.float32)
+        weights = None
+        if own.offsets is not own.full_offsets:
+            left = own.offsets[1:] - own.offsets[:-1]  # the items that are left stand for the whole bag
             weights = self._moved((sizes / np.maximum(left, 1)).astype(np.float32).repeat(left))
-        items, scratch = self.arrays[f"level{site.level}.items"][positions], self._scratch[site.level]
-        order = np.arange(len(items))
-        scratch[items] = order
-        rows = items[scratch[items] == order]
-        scratch[rows] = order[: len(rows)]
-        bags = Bags(
-            self._moved(scratch[items]),
-            self._moved(offsets),
-            weights,
-            self._moved(sizes.astype(np.float32)[:, None]),
-        )
-        if site in self.item_weights:
-            bags = bags.weighted(self.item_weights[site].index_select(0, self._moved(rows)))
-        return rows, bags
+        bags = Bags(self._moved(own.items), self._moved(own.offsets), weights, self._moved(sizes[:, None]))
+        if site in self._item_weights:
+            return bags.weighted(self._item_weights[site].index_select(0, self._moved(own.rows)))
+        return bags
+
+    def _look_up(
+        self, features: Features, selected: dict[int, Selected], table: Tensor, noise: Noise
+    ) -> None:
+        """One lookup serves all sites."""
+        first_row = self.sparse.first_row
+        if not (sites := [site for site in first_row if site in features.rows]):
+            return
+        matrix = self.sparse.matrix
+        rows = np.concatenate([selected[site.level].rows + first_row[site] for site in sites])
+        offsets, positions = take_runs(matrix.indptr, rows)
+        if share := noise.dropout.features:
+            kept = (noise.rng.random(len(positions), np.float32) >= share).nonzero()[0]
+            offsets = kept.searchsorted(offsets)
+            positions = positions[kept]
+        ids = matrix.indices[positions].astype(np.int64)
+        weights = matrix.data[positions] * np.float32(1 / (1 - share))
+        part = Sparse(self._moved(ids), self._moved(offsets), self._moved(weights))
+        sums = looked_up([part], table, sparse_gradient=noise.sparse_gradient)
+        by_site = sums.split([features.rows[site] for site in sites]) if len(sites) > 1 else [sums]
+        features.looked_up = dict(zip(sites, by_site, strict=True))
+
+    def _add_learned(
+        self, features: Features, selected: dict[int, Selected], table: Tensor, row_of: Tensor | None
+    ) -> None:
+        cells = {level: self._levels[level].cells[own.rows] for level, own in selected.items()}
+        taken = take_values(self._layout, self._values, cells, self._learning)
+        values = {index: group.converted(self._moved) for index, group in taken.items()}
+        dense, vectors = tables_of(self._learning.values(), values, table, row_of)
+        for site in (site for site in features.rows if site not in self._dense):
+            own = self._moved(cells[site.level])
+            features.dense[site] = dense_features(site, own, self._tables | dense)
+            if (learned := summed_vectors(site, own, vectors)) is not None:
+                fixed = features.looked_up.get(site)
+                features.looked_up[site] = learned if fixed is None else learned + fixed
+
+    def _encoded(self, group: LeafGroup) -> Iterator[Any]:
+        """A stretch of the values at a time, since encoding takes many times the memory of its result."""
+        encode = group.sparse_features if group.sparse else group.dense_features
+        with evaluating(group):
+            for stretch in self._values[group.index].stretches():
+                yield encode(stretch.converted(self._moved))
 
     def _moved(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array)
-        return tensor if self.device.type == "cpu" else tensor.to(self.device, non_blocking=True)
-
-    def _join_sparse(self, encoded: dict[int, list[Sparse]]) -> None:
-        """Give each row the features of all its cells."""
-        first_runs, value_offsets, ids, weights = _runs_of(encoded)
-        self.first_row: dict[Site, int] = {}
-        lengths, positions, rows = [_NONE], [_NONE], 0
-        for site in self.sites:
-            uses = [(c, run) for g, own in site.columns.items() for run in first_runs.get(g, ()) for c in own]
-            if uses:
-                columns, starts = np.array(uses).T
-                runs = self.arrays[f"level{site.level}.cells"][:, columns] + starts
-                offsets, own_positions = take_runs(value_offsets, runs.ravel())
-                lengths.append(np.diff(offsets[:: len(uses)]))
-                positions.append(own_positions)
-                self.first_row[site], rows = rows, rows + len(runs)
-        chosen = np.concatenate(positions)
-        self.offsets, self.ids, self.weights = (
-            offsets_of(np.concatenate(lengths)),
-            ids[chosen],
-            weights[chosen],
-        )
-
-
-def _runs_of(
-    encoded: dict[int, list[Sparse]],
-) -> tuple[dict[int, list[int]], np.ndarray, np.ndarray, np.ndarray]:
-    """A run of ids and weights for each value of each part: each part's first run, offsets, ids and weights.
-
-    Each part starts with an empty run, for the cells of missing values.
-    """
-    first_runs: dict[int, list[int]] = {group: [] for group in encoded}
-    lengths, ids, weights = [_NONE], [_NONE], [_NONE.astype(np.float32)]
-    for group, parts in encoded.items():
-        for part in parts:
-            flat, offsets, own = with_offsets(part)
-            counts = offsets.diff().cpu().numpy()
-            scale = (
-                np.ones(len(counts), np.float32) if part.scale is None else part.scale.float().cpu().numpy()
-            )
-            first_runs[group].append(sum(map(len, lengths)))
-            lengths += [np.zeros(1, np.int64), counts]
-            ids.append(flat.cpu().numpy())
-            weights.append(scale.repeat(counts) if own is None else scale.repeat(counts) * own.cpu().numpy())
-    return first_runs, offsets_of(np.concatenate(lengths)), np.concatenate(ids), np.concatenate(weights)
-
-
-def as_tensors(arrays: Arrays, device: torch.device) -> dict[str, Tensor]:
-    """A batch's arrays on a device."""
-    return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+        return tensor if self._device.type == "cpu" else tensor.to(self._device, non_blocking=True)

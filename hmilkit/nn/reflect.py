@@ -7,8 +7,12 @@ from torch import nn
 
 from hmilkit.errors import HmilkitError, PluginError
 from hmilkit.leaves.extractor import Extractor
+from hmilkit.nn.architecture import Architecture, LayerFactory
 from hmilkit.nn.contract import Aggregation
-from hmilkit.nn.network import Architecture, LayerFactory, Network
+from hmilkit.nn.encoder import Encoder
+from hmilkit.nn.mixing import refuse_mixed_rows, refuse_mixed_values
+from hmilkit.nn.network import Network
+from hmilkit.nn.printing import layer_name
 from hmilkit.plugin.registry import default_registry
 from hmilkit.tree.paths import Path, format_path, parse_path, resolve
 
@@ -16,6 +20,7 @@ AggregationSpec = str | type[Aggregation] | Sequence[str | type[Aggregation]]
 LayerSpec = str | LayerFactory | nn.Module
 
 DEFAULT_AGGREGATION = ("norm", "size")
+_FIRST_DEVIATION = 0.03
 
 
 def reflect(
@@ -39,10 +44,23 @@ def reflect(
         members: Independent networks that run side by side, each with `width` outputs, and with layers
             and aggregations of its own.
     """
-    network = Network(
-        extractor, architecture_of(extractor, width, members, aggregation, aggregations, layers)
-    )
-    network.randomise_table()
+    architecture = architecture_of(extractor, width, members, aggregation, aggregations, layers)
+    return new_network(Encoder(extractor, architecture.layers), architecture)
+
+
+def new_network(encoder: Encoder, architecture: Architecture) -> Network:
+    """A network with its first weights. Unlike a saved one, it is refused if a part mixes documents."""
+    network = Network(encoder, architecture)
+    network.table.data[0 if encoder.row_of is None else 1 :].normal_(std=_FIRST_DEVIATION)
+    for group in encoder.leaf_groups:
+        refuse_mixed_values(group)
+    for path, step in {step.site.path: step for step in network.steps}.items():
+        for pooling in step.poolings.values():
+            pooling.refuse_mixing()
+        if (layer := step.node.layer) is not None:
+            refuse_mixed_rows(
+                layer, network.table.shape[1], f"the layer {layer_name(layer)} at {format_path(path)}"
+            )
     return network
 
 

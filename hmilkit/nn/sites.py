@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from hmilkit.extraction.layout import Node, Slot
+from hmilkit.batch.layout import Node, Slot
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.leaves.weight import WeightLeaf
 from hmilkit.tree.paths import Path

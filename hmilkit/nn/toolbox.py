@@ -5,20 +5,20 @@ from collections.abc import Iterable, Mapping
 import torch
 from torch import Tensor, nn
 
+from hmilkit.batch.batch import Batch
+from hmilkit.batch.layout import Slot
+from hmilkit.batch.parts import Group
 from hmilkit.display import draw_tree
 from hmilkit.errors import HmilkitError
-from hmilkit.extraction.batch import Batch
-from hmilkit.extraction.layout import Slot
 from hmilkit.leaves.extractor import Extractor
-from hmilkit.nn.bags import Bags
-from hmilkit.nn.features import item_weights
-from hmilkit.nn.leaf_group import LeafGroup, with_offsets
+from hmilkit.nn.encoder import on_device
+from hmilkit.nn.features import bags_of, looked_up, with_missing
+from hmilkit.nn.leaf_group import LeafGroup
 from hmilkit.nn.members import Members
 from hmilkit.nn.mixing import refuse_mixed_rows, refuse_mixed_values
 from hmilkit.nn.nodes import Pooling
-from hmilkit.nn.prepared import as_tensors
+from hmilkit.nn.printing import parameter_count
 from hmilkit.nn.reflect import AggregationSpec, aggregation_classes
-from hmilkit.nn.segments import segment_sum
 from hmilkit.nn.sites import sites_of
 from hmilkit.tree.paths import format_path, resolve
 
@@ -45,9 +45,7 @@ class Node(nn.Module):
 
     def forward(self, batch: Batch | Tensors) -> Tensor:
         if isinstance(batch, Batch):
-            if batch.layout.digest != self.extractor.layout.digest:
-                raise HmilkitError("the batch comes from another extractor than the node was built for")
-            batch = as_tensors(batch.arrays, next(self.parameters()).device)
+            batch = on_device(batch, self.extractor, next(self.parameters()).device).arrays
         return self.vectors(batch)
 
     def vectors(self, tensors: Tensors) -> Tensor:
@@ -59,11 +57,11 @@ class Node(nn.Module):
 
     def __repr__(self) -> str:
         def label(node: Node) -> str:
-            own = _count(node) - sum(map(_count, _inner_nodes(node)))
+            own = parameter_count(node) - sum(map(parameter_count, _inner_nodes(node)))
             return f"{node.extra_repr()}; {own:,} parameters"
 
         tree = draw_tree(self, label, _inner_nodes)
-        return f"{tree}\n{_count(self):,} parameters, {self.out_features} outputs"
+        return f"{tree}\n{parameter_count(self):,} parameters, {self.out_features} outputs"
 
 
 class LeafNode(Node):
@@ -87,8 +85,10 @@ class LeafNode(Node):
         self.bias = nn.Parameter(torch.zeros(width))
 
     def vectors(self, tensors: Tensors) -> Tensor:
-        cells = tensors[f"level{self.level}.cells"]
-        return sum((lookup(tensors, cells) for lookup in self.lookups), self.bias).relu()
+        batch = Batch.from_arrays(self.extractor.layout, tensors)
+        return sum(
+            (lookup(batch, batch.levels[self.level].cells) for lookup in self.lookups), self.bias
+        ).relu()
 
     def extra_repr(self) -> str:
         return self._label
@@ -146,13 +146,11 @@ class BagNode(Node):
         self.weigh = self._site.weight and _group_of(extractor, self._site.weight)
 
     def vectors(self, tensors: Tensors) -> Tensor:
-        name = f"level{self.item.level}"
-        bags = Bags(tensors[f"{name}.items"], tensors[f"{name}.offsets"])
-        tables = (
-            {self.weigh.index: self.weigh.dense_features(_alone(tensors, self.weigh))} if self.weigh else {}
-        )
-        if (weights := item_weights(self._site, tensors[f"{name}.cells"], tables)) is not None:
-            bags = bags.weighted(weights)
+        batch = Batch.from_arrays(self.extractor.layout, tensors)
+        tables = {}
+        if self.weigh:
+            tables[self.weigh.index] = with_missing(self.weigh.dense_features(_alone(batch, self.weigh)))
+        bags = bags_of(self._site, batch, tables)
         return self.linear(torch.cat(self.pooling(self.item(tensors), bags), 1)).relu()
 
     def extra_repr(self) -> str:
@@ -172,16 +170,12 @@ class _Lookup(nn.Module):
         self.weight = nn.Parameter(torch.randn(self.group.width, width) * deviation)
         self.missing = nn.Parameter(torch.randn(1, width) * 0.1)
 
-    def forward(self, tensors: Tensors, cells: Tensor) -> Tensor:
-        tensors = _alone(tensors, self.group)
+    def forward(self, batch: Batch, cells: Tensor) -> Tensor:
+        values = _alone(batch, self.group)
         if self.group.sparse:
-            parts = []
-            for part in self.group.sparse_features(tensors):
-                summed = segment_sum(self.weight, *with_offsets(part))
-                parts.append(summed if part.scale is None else summed * part.scale.float()[:, None])
-            vectors = sum(parts[1:], parts[0])
+            vectors = looked_up(self.group.sparse_features(values), self.weight)
         else:
-            vectors = self.group.dense_features(tensors)[1:] @ self.weight
+            vectors = self.group.dense_features(values) @ self.weight
         return torch.cat([self.missing, vectors]).index_select(0, cells[:, self.column])
 
 
@@ -189,10 +183,10 @@ def _group_of(extractor: Extractor, slot: Slot) -> LeafGroup:
     return LeafGroup(slot.encoding.group, [extractor.groups[slot.encoding.group][slot.encoding.member]], 0)
 
 
-def _alone(tensors: Tensors, group: LeafGroup) -> Tensors:
+def _alone(batch: Batch, group: LeafGroup) -> Group:
     """As if all the group's values were this leaf's. Those of other paths are encoded, but never used."""
-    name = f"group{group.index}.members"
-    return {**tensors, name: torch.zeros_like(tensors[name])}
+    members, inputs = batch.groups[group.index]
+    return Group(torch.zeros_like(members), inputs)
 
 
 def _name(extractor: Extractor, slot: Slot) -> str:
@@ -205,7 +199,3 @@ def _inner_nodes(module: nn.Module) -> list[Node]:
         for child in module.children()
         for n in ([child] if isinstance(child, Node) else _inner_nodes(child))
     ]
-
-
-def _count(module: nn.Module) -> int:
-    return sum(parameter.numel() for parameter in module.parameters())

@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from hmilkit.batch.batch import Batch
+from hmilkit.batch.layout import Layout
+from hmilkit.batch.sizes import is_too_large
 from hmilkit.distributed.datasets import open_source
 from hmilkit.errors import HmilkitError, ProviderError
-from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.batcher import Batcher
-from hmilkit.extraction.layout import Layout
 from hmilkit.files import ONNX, FilePath, checked, opening
 from hmilkit.labels.metrics import Outcomes
 from hmilkit.runtime.checksum import verify_checksum
 from hmilkit.runtime.opened_graph import opened
-from hmilkit.runtime.pieces import Opened, is_huge, run_in_pieces
+from hmilkit.runtime.pieces import Opened, run_in_pieces
 from hmilkit.runtime.scorer import Description, Scorer
 from hmilkit.sources.reader import Documents, str_as_place
 
@@ -95,9 +96,9 @@ class Predictor(Scorer):
         return self._session_of(content), pooled
 
     def _run(self, batch: Batch, output: str) -> np.ndarray:
-        if is_huge(arrays := batch.arrays):
+        if is_too_large(batch := batch.take()):
             return run_in_pieces(batch, output, self.session, lambda: self._opened)
-        return self.session.run([output], arrays)[0]
+        return self.session.run([output], batch.arrays)[0]
 
     def __getstate__(self) -> tuple[bytes, list[Any]]:
         return self._content, self._providers

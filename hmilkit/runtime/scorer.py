@@ -9,18 +9,18 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from hmilkit.batch.batch import Batch
+from hmilkit.batch.drift import Drift, Findings
+from hmilkit.batch.sizes import bounded_batches
 from hmilkit.chunks.chunk import Chunk
 from hmilkit.distributed.datasets import open_source
 from hmilkit.distributed.engine import Engine
 from hmilkit.errors import HmilkitError, LabelError
-from hmilkit.extraction.batch import Batch
 from hmilkit.extraction.batcher import Batcher
-from hmilkit.extraction.drift import Drift, Findings
 from hmilkit.formats.contract import ReadOptions
 from hmilkit.labels.metrics import Outcomes
 from hmilkit.labels.source import Label, Labelling, LabelSource
 from hmilkit.labels.task import RAW, REGRESSION, Task
-from hmilkit.runtime.sizes import bounded_batches
 from hmilkit.sources.reader import Documents
 
 T = TypeVar("T")

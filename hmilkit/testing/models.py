@@ -12,6 +12,7 @@ import torch
 
 from hmilkit.export.onnx_file import export_onnx
 from hmilkit.leaves.suggest import suggest_extractor
+from hmilkit.model.model import load
 from hmilkit.nn.reflect import reflect
 from hmilkit.plugin.registry import default_registry
 from hmilkit.runtime.predictor import Predictor
@@ -21,7 +22,6 @@ from hmilkit.testing.checks import require, require_close
 from hmilkit.testing.leaves import fitted
 from hmilkit.testing.torch_tools import seeded
 from hmilkit.training.fit import fit
-from hmilkit.training.model import load
 
 _DOCUMENTS = 48
 

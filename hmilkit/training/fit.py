@@ -1,31 +1,42 @@
 """`fit`: from a source and its labels to a trained model."""
 
+import logging
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from hmilkit.blending.blend import Blend, best_blend
+from hmilkit.blending.outputs import Outputs
+from hmilkit.dataset.building import dataset_of, validation_examples
+from hmilkit.dataset.dataset import Dataset
+from hmilkit.dataset.folds import Folds
+from hmilkit.dataset.storage import Storage
+from hmilkit.dataset.supervision import Supervision
+from hmilkit.dataset.targets import ClassWeight
+from hmilkit.devices import chosen_device
 from hmilkit.distributed.datasets import open_source
 from hmilkit.distributed.engine import Engine
-from hmilkit.errors import HmilkitError
+from hmilkit.errors import HmilkitError, require_extra
 from hmilkit.files import MODEL, FilePath, writing
 from hmilkit.labels.source import Labelling
-from hmilkit.labels.task import REGRESSION
+from hmilkit.learners.builtin import LEARNERS
+from hmilkit.learners.contract import Learner, Options
+from hmilkit.learners.network.learner import fold_count
+from hmilkit.learners.network.settings import check_names
 from hmilkit.leaves.choosing import LeafSpec
+from hmilkit.model.ensemble import Ensemble
+from hmilkit.model.model import Model
 from hmilkit.nn.reflect import AggregationSpec, LayerSpec
+from hmilkit.progress import progress_bar
+from hmilkit.runtime.scorer import Description
 from hmilkit.schema.omissions import as_list
-from hmilkit.training.checkpoint import DEFAULT_SECONDS
-from hmilkit.training.devices import chosen_device
-from hmilkit.training.gathering import Recipe
-from hmilkit.training.model import Model
-from hmilkit.training.preparation import Preparation
-from hmilkit.training.progress import progress_bar
-from hmilkit.training.session import Session
-from hmilkit.training.settings import Facts, check_names, settings_for
-from hmilkit.training.targets import ClassWeight
-from hmilkit.training.workspace import Workspace
+from hmilkit.training.checkpoint import Checkpoint
+from hmilkit.training.output import Output
 
+log = logging.getLogger("hmilkit")
 _READING = ("format", "records", "descriptor", "message", "on_error")
 
 
@@ -56,7 +67,7 @@ def fit(
     progress: bool = True,
     output: FilePath | None = None,
     resume: bool = False,
-    checkpoint_seconds: float = DEFAULT_SECONDS,
+    checkpoint_seconds: float = 10.0,
     cache: FilePath | None = None,
     memory_mb: float | None = None,
     **options: Any,
@@ -93,46 +104,97 @@ def fit(
         output: Where to save the model. Until then, a checkpoint lies beside it.
         resume: Continue from that checkpoint, to the same model as an unbroken run.
         checkpoint_seconds: The least time between checkpoints.
-        cache: A folder that keeps the parsed documents for later runs, and holds the temporary files.
-        memory_mb: Documents that take more than this once parsed are kept on disk. By default 64.
+        cache: A folder that keeps the extracted documents for later runs, and holds the temporary files.
+        memory_mb: The most memory that the documents and their features take. The rest is on disk. By default
+            1024.
         **options: Those of `read`; `jobs`, `engine` and `address`, which spread the work over cores or a
             Ray cluster; and settings such as `width`, `members`, `aggregation` and `epochs`.
     """
     reading = {name: options.pop(name) for name in _READING if name in options}
     engine = Engine.take(options)
-    given = {name: value for name, value in options.items() if value is not None}
-    check_names(given)
-    if seed < 0 or (validation is not None and (group or time)):
-        raise HmilkitError(
-            "the seed must not be negative" if seed < 0 else "give validation, group or time, not two"
-        )
-    if time_budget is not None and (resume or engine.ray):
-        raise HmilkitError("a search with a time budget can neither be resumed nor run on Ray")
-    session, chosen = (
-        Session(None if output is None else Path(output), resume, checkpoint_seconds),
-        chosen_device(device),
+    options |= {"aggregations": aggregations, "layers": layers}
+    settings = {name: value for name, value in options.items() if value is not None}
+    check_names(settings)
+    if validation is not None and (group or time):
+        raise HmilkitError("give validation, group or time, not two")
+    if resume and output is None:
+        raise HmilkitError("resume needs the output of the run to continue")
+    if time_budget is not None:
+        require_extra("tune", "optuna")
+        if resume or engine.ray:
+            raise HmilkitError("a search with a time budget can neither be resumed nor run on Ray")
+    storage = Storage(engine, cache, memory_mb)
+    chosen = Options(
+        settings, seed, chosen_device(device), str(device) != "cpu", time_budget, checkpoint_seconds, storage
     )
     labelling = Labelling(target, on, missing_label, unlabelled)
-    drop = tuple(as_list(drop))
-    recipe = Recipe(labelling, labels, sample_weight, group, time, task == REGRESSION, drop)
-    with writing(output, MODEL), Workspace(engine, cache, memory_mb) as workspace, torch.enable_grad():
-        held_out = None if validation is None else open_source(validation, **reading)
-        preparation = Preparation(workspace, recipe, seed, progress)
-        choices = {"drop": drop, "leaves": leaves, "ordered": ordered, "weights": weights}
-        problem = preparation.problem(open_source(source, **reading), task, class_weight, choices)
-        problem.aggregations, problem.layers, problem.device = aggregations, layers, chosen
-        if held_out is not None:
-            preparation.validate_on(problem, held_out, validation_labels)
-        facts = Facts.of(problem.feed, problem.targets.task)
-        settings = settings_for(facts, ({"members": 1} if layers else {}) | given)
-        with progress_bar(progress) as report:
-            if time_budget is None:
-                run = problem.start(settings, report)
-                session.train(problem, run, workspace, allow_gpu=str(device) != "cpu")
-            else:
-                from hmilkit.training.search import search
+    supervision = Supervision(labelling, labels, task, class_weight, sample_weight, group, time)
+    choices = {
+        "drop": as_list(drop),
+        "leaves": leaves,
+        "ordered": as_list(ordered),
+        "weights": as_list(weights),
+    }
+    file = None if output is None else Output(Path(output), resume)
+    with writing(output, MODEL), storage, torch.enable_grad():
+        own_source = None if validation is None else open_source(validation, **reading)
+        dataset = dataset_of(open_source(source, **reading), supervision, choices, storage, progress)
+        own = None
+        if own_source is not None:
+            own = validation_examples(
+                own_source, supervision.for_validation(validation_labels), dataset, storage, progress
+            )
+        folds = Folds(dataset, fold_count(dataset, settings), seed, own)
+        learners = {name: learner(dataset, folds, chosen) for name, learner in LEARNERS.items()}
+        if file:
+            _model(learners, dataset, labelling).to_bytes()  # fails now if it could not be saved later
+        checkpoint = Checkpoint(file.checkpoint, learners) if file and file.checkpoint else None
+        if checkpoint and resume:
+            checkpoint.resume()
+        model = _trained(learners, dataset, folds, labelling, checkpoint, progress).to(chosen.device)
+    if file:
+        file.save(model)
+    return model
 
-                if output is not None:
-                    session.check_savable(problem, problem.start(settings, report))
-                run = search(problem, settings, set(given), time_budget, report)
-    return session.finish(problem.model_of(run))
+
+def _trained(
+    learners: dict[str, Learner],
+    dataset: Dataset,
+    folds: Folds,
+    labelling: Labelling,
+    checkpoint: Checkpoint | None,
+    progress: bool,
+) -> Model:
+    """Train each learner, until Ctrl-C, and blend those that have learned something."""
+    record: dict[str, Any] = {}
+    try:
+        with progress_bar(progress) as report:
+            for learner in learners.values():
+                learner.train(report, checkpoint.write if checkpoint else None)
+    except KeyboardInterrupt:
+        record["interrupted"] = True
+    outputs = {name: own for name, learner in learners.items() if (own := learner.settle()) is not None}
+    if not outputs:
+        raise KeyboardInterrupt
+    if record:
+        log.warning("training was interrupted; this is the best model so far")
+    blend = None
+    if len(folds.held):
+        blend = best_blend(Outputs.side_by_side(list(outputs.values())), folds, dataset.targets)
+        record["validation"] = {"score": blend.score, "loss": blend.loss, "documents": len(folds.held)}
+    for name in outputs:
+        record |= learners[name].record()
+    return _model({name: learners[name] for name in outputs}, dataset, labelling, blend, record)
+
+
+def _model(
+    learners: dict[str, Learner],
+    dataset: Dataset,
+    labelling: Labelling,
+    blend: Blend | None = None,
+    record: dict[str, Any] | None = None,
+) -> Model:
+    task = replace(dataset.targets.task, threshold=blend.threshold) if blend else dataset.targets.task
+    members = {name: learner.members for name, learner in learners.items()}
+    ensemble = Ensemble(members, task.kind, dataset.targets.scaling, blend)
+    return Model(ensemble, Description(task, labelling, dataset.reading), record or {})

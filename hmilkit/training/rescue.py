@@ -7,7 +7,7 @@ from tempfile import gettempdir, mkdtemp
 
 from hmilkit.errors import HmilkitError
 from hmilkit.files import atomic_write
-from hmilkit.training.model import Model
+from hmilkit.model.model import Model
 
 _OTHER_PLACES: tuple[Callable[[], str | Path], ...] = (gettempdir, Path.home)
 

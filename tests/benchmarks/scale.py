@@ -59,8 +59,8 @@ def memory_of(pid):
 def measure(folder, jobs, clock):
     """In a process of its own: a `fit` of one epoch, and predictions for held-out documents."""
     import hmilkit as hk
-    from hmilkit.training.loop import Run
-    from hmilkit.training.workspace import Workspace
+    from hmilkit.dataset.first_pass import FirstPass
+    from hmilkit.learners.network.trainer import Trainer
 
     marks, tempfile.tempdir = {}, str(folder)
 
@@ -81,8 +81,8 @@ def measure(folder, jobs, clock):
                 marks["disk"] = max(marks.get("disk", 0), sum(sizes))
             time.sleep(0.1)
 
-    mark(Workspace, "corpus")
-    mark(Run, "run_epoch")
+    mark(FirstPass, "__init__")
+    mark(Trainer, "run_epoch")
     threading.Thread(target=watch_disk, daemon=True).start()
     fit, start = hk.fit, clock()
     model = fit(folder / "train.jsonl", "device_class", epochs=1, jobs=jobs, device="cpu")
@@ -105,13 +105,13 @@ def run(folder, count, options):
         if child.returncode:
             sys.exit("the run failed")
         marks = json.loads(child.stdout.read())
-    between = marks["fit"] - marks["corpus"] - marks["run_epoch"]
+    between = marks["fit"] - marks["__init__"] - marks["run_epoch"]
     print(f"{count:,} documents, {size / 1e9:.2f} GB of JSON, accuracy {marks['accuracy']:.3f}")
     print(f"  peak memory        {peak / 1e9:10.2f} GB")
     print(
         f"  peak disk          {marks['disk'] / 1e9:10.2f} GB, {marks['disk'] / count:.0f} bytes a document"
     )
-    stages = {"fit, in all": marks["fit"], "reading": marks["corpus"], "extraction, setup": between}
+    stages = {"fit, in all": marks["fit"], "reading": marks["__init__"], "extraction, setup": between}
     for name, seconds in (stages | {"one epoch": marks["run_epoch"]}).items():
         hours = 1e8 * seconds / count / 3600
         print(f"  {name:18} {count / seconds:10,.0f} documents/s; 10^8 would take {hours:.1f} h")

@@ -19,8 +19,8 @@ import pyarrow
 import torch
 
 import hmilkit as hk
+from hmilkit.learners.network.trainer import Trainer
 from hmilkit.runtime import Predictor
-from hmilkit.training.loop import Run
 
 ONE_NETWORK = {"width": 64, "members": 1}
 
@@ -41,7 +41,7 @@ def finished_schema(raw):
 
 def timed_fit(raw, target, **settings):
     """The model, and the seconds of its quickest epoch. Every document is trained on."""
-    seconds, run_epoch = [], Run.run_epoch
+    seconds, run_epoch = [], Trainer.run_epoch
 
     def timed(*arguments):
         start = time.perf_counter()
@@ -49,7 +49,7 @@ def timed_fit(raw, target, **settings):
         seconds.append(time.perf_counter() - start)
         return loss
 
-    with patch.object(Run, "run_epoch", timed):
+    with patch.object(Trainer, "run_epoch", timed):
         validation = b"\n".join(raw.splitlines()[:1])
         model = hk.fit(
             raw, target, format="json", validation=validation, progress=False, epochs=3, **settings

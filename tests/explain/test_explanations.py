@@ -9,11 +9,12 @@ import xmltodict
 from hypothesis import given, settings
 
 import hmilkit as hk
+from hmilkit.dataset.targets import Scaling
 from hmilkit.explain import explain, explanations
+from hmilkit.learners.network.heads import HeadedNetwork
+from hmilkit.model.ensemble import Ensemble
 from hmilkit.runtime import Predictor
 from hmilkit.runtime.scorer import Scorer
-from hmilkit.training.learner import Learner
-from hmilkit.training.targets import Scaling
 from hmilkit.tree.paths import parse_path, select
 from tests.explain.planted import logs, trained
 from tests.strategies import seeds, shapes
@@ -136,7 +137,8 @@ def test_an_ordered_list_keeps_its_positions():
 def test_any_document_gives_a_part_with_the_same_class(model, shape, seed):
     torch.manual_seed(seed)
     network = hk.reflect(hk.suggest_extractor(hk.infer_schema(shape.documents(40, seed))), width=8)
-    learner = Learner(network, model.description.task, Scaling())
+    members = {"network": HeadedNetwork(network, torch.zeros(len(model.classes)))}
+    learner = Ensemble(members, model.task, Scaling())
     learner.calibration.fill_(40)
     untrained = hk.Model(learner, model.description, {})
     for document in shape.documents(3, seed + 1, drift=0.1):

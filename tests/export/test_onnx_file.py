@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 import hmilkit as hk
+from hmilkit.batch import sizes
 from hmilkit.errors import ExportError
 from hmilkit.runtime import Predictor, pieces
 from hmilkit.runtime.predictor import default_options
@@ -44,7 +45,8 @@ def test_own_head_with_classes_and_an_aggregation_that_cannot_be_divided(extract
     documents = [*DOCUMENTS, {"rings": [{"width": n / 9} for n in range(50)]}]
     expected = torch.tensor(in_torch(module, extractor, documents)).softmax(1).numpy()
     assert predictor.predict(documents) == [[3, 5, 8][at] for at in expected.argmax(1)]
-    monkeypatch.setattr(pieces, "MOST_VECTORS", 10)
+    monkeypatch.setattr(sizes, "MOST", 10 * sizes.ROW)
+    monkeypatch.setattr(pieces, "_PIECE", 10 * sizes.ROW // 2)
     np.testing.assert_allclose(predictor.predict_proba(documents), expected, atol=1e-5)
 
 

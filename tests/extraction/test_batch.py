@@ -63,7 +63,7 @@ def test_a_pickled_view_carries_only_its_documents():
     records = sample_records(1000)
     batch = Probe(records).extractor(records)
     copy = pickle.loads(pickle.dumps(batch[:2]))
-    assert sum(a.nbytes for a in copy.whole.values()) < sum(a.nbytes for a in batch.whole.values()) / 50
+    assert sum(a.nbytes for a in copy.arrays.values()) < sum(a.nbytes for a in batch.arrays.values()) / 50
 
 
 @pytest.mark.parametrize("workers", [0, 1])
@@ -79,3 +79,35 @@ def test_batches_of_another_extractor_are_refused(probe):
         hk.Batch.concat([probe.extractor(RECORDS), other])
     with pytest.raises(hk.HmilkitError, match="another extractor"):
         probe(other)
+
+
+@given(document_lists(drift=0.02), st.lists(st.integers(0, 39), max_size=6))
+@settings(max_examples=25)
+def test_a_saved_view_loads_as_its_documents(documents, rows):
+    probe = Probe(documents)
+    batch = probe.extractor(documents)
+    loaded, arrays = hk.Batch.load(batch.layout, batch[rows].save(rows=np.array(rows, np.int64)))
+    assert_close(probe(loaded), probe(batch)[rows])
+    assert loaded.sizes().tolist() == batch.sizes()[rows].tolist()
+    assert arrays["rows"].tolist() == rows
+
+
+def test_joined_batches_store_each_value_once(probe):
+    once = probe.extractor(RECORDS * 30)
+    joined = hk.Batch.concat([probe.extractor(RECORDS * 30), probe.extractor(RECORDS)])
+    assert all(
+        len(new.members) <= len(old.members) for new, old in zip(joined.groups, once.groups, strict=True)
+    )
+    assert all(
+        len(new.cells) <= len(old.cells) for new, old in zip(joined.levels[1:], once.levels[1:], strict=True)
+    )
+
+
+def test_to_moves_the_arrays_once_and_refuses_what_is_no_device(probe):
+    batch = probe.extractor(RECORDS)
+    device = torch.device("meta")
+    moved = batch.to("meta").tensors(device)
+    assert {tensor.device for tensor in moved.arrays.values()} == {device}
+    assert batch.tensors(device) is moved
+    with pytest.raises(hk.HmilkitError, match="cannot use the device 'nonsense'"):
+        batch.to("nonsense")

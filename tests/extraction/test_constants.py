@@ -31,7 +31,7 @@ def extractor_for(value, place=PLACES["unit"]):
 def drift_of(extractor, parts):
     documents = [{"n": 1, "m": 1} | part for part in parts]
     drift = extractor(documents).drift
-    assert drift.to_json() == from_columns(extractor.layout, [shred(documents)]).drift.to_json()
+    assert drift.to_json() == from_columns(extractor.layout, shred(documents)).drift.to_json()
     return drift
 
 

@@ -7,11 +7,12 @@ import weakref
 import pyarrow as pa
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import hmilkit as hk
 from hmilkit.chunks.chunk import Chunk
+from hmilkit.extraction import batcher
 from hmilkit.extraction.from_columns import from_columns
 from hmilkit.extraction.typed import TypedReader, UnexpectedError
 from hmilkit.tree.documents import Pairs
@@ -27,7 +28,7 @@ def assert_alike(probe, batch, expected):
 
 
 def by_columns(probe, *runs):
-    return from_columns(probe.extractor.layout, map(shred, runs))
+    return hk.Batch.concat([from_columns(probe.extractor.layout, shred(run)) for run in runs])
 
 
 def as_lines(documents):
@@ -48,9 +49,46 @@ def test_typed_rows_equal_columns(shape, seed, drift):
     probe = Probe(shape.documents(40, seed, drift / 10))
     reader = TypedReader(probe.extractor.layout)
     documents = [each for each in shape.documents(40, seed + 1, drift) if is_typed(reader, each)]
+    assume(documents)
     expected = by_columns(probe, documents)
     assert_alike(probe, reader.batch(reader.check(documents)), expected)
     assert_alike(probe, reader.batch(reader.parse(as_lines(documents))), expected)
+
+
+@pytest.fixture
+def slow_chunks(monkeypatch):
+    """Gets an entry for each chunk that a batcher fills from columns."""
+    met = []
+    monkeypatch.setattr(batcher, "from_columns", lambda *given: met.append(given) or from_columns(*given))
+    return met
+
+
+@given(shapes(), seeds)
+def test_keys_that_a_batcher_has_met_are_counted_as_before(shape, seed):
+    probe = Probe(shape.documents(40, seed))
+    documents = shape.documents(12, seed + 1, 0.2)
+    for each in (*documents, *documents):
+        assert_alike(probe, probe.extractor([each]), by_columns(probe, [each]))
+
+
+def test_an_unknown_key_slows_only_the_first_chunk_that_has_it(slow_chunks):
+    records = sample_records(30)
+    probe = Probe(records)
+    changed = [record | {"added": [1][: number % 2]} for number, record in enumerate(records)]
+    runs = [records, changed, changed, records]
+    batch = probe.extractor.batcher(Chunk.of_lines(as_lines(run), 1, "lines", None) for run in runs)
+    assert len(slow_chunks) == 1
+    assert batch.drift.new_paths == {"added": 30}
+    assert_alike(probe, batch, by_columns(probe, *runs))
+
+
+def test_fit_fills_json_lines_the_typed_way_in_spite_of_rare_keys(slow_chunks, monkeypatch):
+    typed, fill = [], TypedReader.batch
+    monkeypatch.setattr(TypedReader, "batch", lambda self, rows: typed.extend(rows) or fill(self, rows))
+    records = sample_records(60)
+    records[7]["once"] = {"only": 1}
+    hk.fit(as_lines(records), "express", epochs=1, width=4, progress=False)
+    assert (len(typed), slow_chunks) == (60, [])
 
 
 def test_regular_documents_take_the_typed_way():
@@ -130,9 +168,14 @@ def test_chunks_are_not_kept_while_a_batch_fills():
 
 
 def test_equal_subtrees_are_stored_once():
-    documents = [{"rooms": [{"beds": [1, 2, 2]}, {"beds": [2, 1, 2]}, {"beds": [1]}]}] * 5
-    batch = by_columns(Probe(documents), documents)
-    assert [len(batch.arrays[f"level{level}.cells"]) for level in range(3)] == [5, 2, 2]
+    documents = [{"rooms": [{"beds": [1, 2, 2]}, {"beds": [2, 1, 2]}, {"beds": [1]}]}] * 50
+    probe = Probe(documents)
+    for batch in (
+        by_columns(probe, documents),
+        by_columns(probe, documents, documents[:0]),
+        probe.extractor(documents),
+    ):
+        assert [len(level.cells) for level in batch.levels] == [50, 2, 2]
     assert torch.isfinite(Probe(documents)(documents)).all()
 
 

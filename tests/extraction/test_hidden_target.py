@@ -93,7 +93,7 @@ def test_both_fillers_skip_a_holder_that_training_saw_in_no_list(holder):
     for parts in (holder, [{}]):
         for batch in (
             extractor([{"parts": parts}]),
-            from_columns(extractor.layout, [shred([{"parts": parts}])]),
+            from_columns(extractor.layout, shred([{"parts": parts}])),
         ):
             assert not len(batch.arrays["level1.items"])
 

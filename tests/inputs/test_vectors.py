@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import hmilkit as hk
+from hmilkit.batch.layout import Layout
 from hmilkit.extraction.batcher import Batcher
-from hmilkit.extraction.layout import Layout
 from hmilkit.plugin.registry import default_registry
 
 VECTORS = json.loads((Path(__file__).parents[2] / "docs" / "manifest-vectors.json").read_bytes())

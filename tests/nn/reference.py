@@ -45,17 +45,21 @@ class Row:
 class Reference:
     def __init__(self, network):
         self.network, self.extractor = network, network.extractor
-        paths = list(dict.fromkeys(site.path for site in network.sites))
+        paths = list(dict.fromkeys(site.path for site in network.groups.sites))
         self.nodes = dict(zip(paths, network.nodes, strict=True))
         modules = iter(network.bags)
         self.bags = {path: {} for path in paths}
         for path in paths:
-            for bag in dict.fromkeys(bag for site in network.sites if site.path == path for bag in site.bags):
+            for bag in dict.fromkeys(
+                bag for site in network.groups.sites if site.path == path for bag in site.bags
+            ):
                 self.bags[path][bag] = next(modules)
 
     def __call__(self, documents):
         root = self.extractor.layout.nodes[0]
-        return torch.stack([self.vector(self.network.sites[-1], Row((root, each))) for each in documents])
+        return torch.stack(
+            [self.vector(self.network.groups.sites[-1], Row((root, each))) for each in documents]
+        )
 
     def vector(self, site, row):
         node, features = self.nodes[site.path], {slot.column: self.features(slot, row) for slot in site.slots}

@@ -128,7 +128,7 @@ def test_an_aggregation_that_mixes_bags_is_refused(pool):
         (hk.NumberInput(), False, lambda x: (x - x.mean())[:, None].expand(-1, 9)),
         (hk.NumberInput(), True, lambda x: hk.Sparse(x.argsort().argsort())),
         (hk.TextInput(), False, lambda text: text.offsets[1:, None].expand(-1, 9)),
-        (hk.CategoryInput([1, 2, 3]), True, lambda ids: [hk.Sparse(ids, scale=ids / ids.sum())]),
+        (hk.CategoryInput(["1", "2", "3"]), True, lambda ids: [hk.Sparse(ids, scale=ids / ids.sum())]),
     ],
 )
 def test_a_leaf_that_mixes_values_is_refused(source, is_sparse, encode):

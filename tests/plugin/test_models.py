@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import hmilkit as hk
+from hmilkit.learners.network.optimiser import Optimiser
 from hmilkit.runtime import Predictor
-from hmilkit.training.step import Stepper
 from tests.plugin.installing import add_distribution
 
 DOCUMENTS = [
@@ -186,13 +186,13 @@ def test_a_learned_leaf_never_trains_on_a_validation_document(site, monkeypatch)
     hk.register(LengthInput)
     hk.register(LearnedLeaf)
     masks = []
-    step = Stepper.step
+    step = Optimiser.step
 
-    def watched(self, examples, trains, progress):
+    def watched(self, examples, trains, progress, rng):
         masks.append(trains)
-        return step(self, examples, trains, progress)
+        return step(self, examples, trains, progress, rng)
 
-    monkeypatch.setattr(Stepper, "step", watched)
+    monkeypatch.setattr(Optimiser, "step", watched)
     documents = [document | {"serial": number} for number, document in enumerate(DOCUMENTS)]
     model = hk.fit(documents, "label", leaves={"word": "learned"}, members=4, epochs=1, progress=False)
     assert model.record["validation"]["documents"]

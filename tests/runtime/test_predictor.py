@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 
 import hmilkit as hk
+from hmilkit.batch import sizes
 from hmilkit.errors import ModelFileError
 from hmilkit.explain import explain, explanations, importance
 from hmilkit.runtime import Predictor, pieces
@@ -77,7 +78,8 @@ def test_a_batch_run_in_pieces_gives_the_same_results(predictor, monkeypatch, mo
     hives += [{"frames": frames}, {"frames": frames}, {"count": 2, "frames": frames[:150]}]
     documents = [DOCUMENTS[0], {"hives": hives, "flowers": ["lime", "x"] * 99}, {}, {"hives": hives[-2:]}]
     whole = predictor.embed(documents)
-    monkeypatch.setattr(pieces, "MOST_VECTORS", most)
+    monkeypatch.setattr(sizes, "MOST", most * sizes.ROW)
+    monkeypatch.setattr(pieces, "_PIECE", most * sizes.ROW // 2)
     rows, run = [], onnxruntime.InferenceSession.run
 
     def counting(session, outputs, feed):

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import pytest
 
 import hmilkit as hk
+from hmilkit.learners.network.optimiser import Optimiser
 from hmilkit.scans import generate_scans
-from hmilkit.training.step import Stepper
 
 SCANS = list(generate_scans(1200))
 TINY = [{"x": number % 3, "y": number % 3 == 0} for number in range(3000)]
@@ -23,15 +23,15 @@ def press_ctrl_c(monkeypatch):
     """Raises KeyboardInterrupt once, when a share of the training is done."""
 
     def at(share):
-        step = Stepper.step
+        step = Optimiser.step
 
-        def interrupted(self, examples, trains, progress):
+        def interrupted(self, examples, trains, progress, rng):
             if progress >= share:
-                monkeypatch.setattr(Stepper, "step", step)
+                monkeypatch.setattr(Optimiser, "step", step)
                 signal.raise_signal(signal.SIGINT)
-            return step(self, examples, trains, progress)
+            return step(self, examples, trains, progress, rng)
 
-        monkeypatch.setattr(Stepper, "step", interrupted)
+        monkeypatch.setattr(Optimiser, "step", interrupted)
 
     return at
 
@@ -47,7 +47,7 @@ def full_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-@pytest.mark.parametrize("memory", [64, 0.25])
+@pytest.mark.parametrize("memory", [64, 2])
 def test_a_killed_run_resumes_to_the_same_model(memory, cli, jsonl, tmp_path, monkeypatch):
     cache, killed, unbroken = tmp_path / "cache", tmp_path / "killed.hmil", tmp_path / "unbroken.hmil"
     arguments = ["train", jsonl(SCANS), *SMALL, "--memory-mb", memory, "--cache", cache]
@@ -57,15 +57,15 @@ def test_a_killed_run_resumes_to_the_same_model(memory, cli, jsonl, tmp_path, mo
             time.sleep(0.002)
         process.kill()
     assert process.returncode == -signal.SIGKILL
-    steps, step = [], Stepper.step
-    monkeypatch.setattr(Stepper, "step", lambda *arguments: steps.append(1) or step(*arguments))
+    steps, step = [], Optimiser.step
+    monkeypatch.setattr(Optimiser, "step", lambda *arguments: steps.append(1) or step(*arguments))
     assert "resuming" in cli(*arguments, "-o", killed, "--resume").stderr
     resumed_steps = len(steps)
     assert cli(*arguments, "-o", unbroken).returncode == 0
     assert 0 < resumed_steps < len(steps) - resumed_steps
     assert killed.read_bytes() == unbroken.read_bytes()
     assert not list(tmp_path.glob("*.checkpoint"))
-    assert [file.suffix for file in cache.iterdir()] == [".shards"]
+    assert len(list(cache.iterdir())) == 1
 
 
 def test_ctrl_c_saves_the_best_model_and_only_the_same_run_resumes(cli, jsonl, tmp_path, press_ctrl_c):
@@ -153,9 +153,9 @@ def test_a_kill_during_a_write_leaves_no_damaged_file_in_place(jsonl, tmp_path):
     for folder in folders:
         assert {file: (folder / file).read_text() for file in KEPT} == KEPT
         (cut_short,) = (file for file in folder.rglob("*") if file.stat().st_size == ROOM)
-        assert cut_short.suffix == ".part" or cut_short.parent.name.startswith("hmilkit-scratch-")
+        assert cut_short.suffix == ".part" or "hmilkit-scratch-" in str(cut_short)
     hk.fit(data, "y", cache=tmp_path / "cache", epochs=1, progress=False)
-    assert sorted(file.suffix for file in (tmp_path / "cache").iterdir()) == [".hmil", ".onnx", ".shards"]
+    assert sorted(file.suffix for file in (tmp_path / "cache").iterdir()) == ["", ".hmil", ".onnx"]
 
 
 def test_a_full_disk_leaves_every_folder_as_it_was(jsonl, tmp_path):

@@ -1,27 +1,21 @@
 import json
-import logging
 import os
 import tempfile
 import tracemalloc
 from collections import Counter
+from random import Random
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import hmilkit as hk
+from hmilkit.batch import sizes
 from hmilkit.chunks.chunk import Chunk
-from hmilkit.extraction.from_columns import from_columns
-from hmilkit.runtime import sizes
+from hmilkit.learners.network.optimiser import Optimiser
 from hmilkit.scans import generate_scans
-from hmilkit.training.shards import Shard, StoredShard
-from hmilkit.training.step import Stepper
-from hmilkit.tree.shred import shred
-from tests.strategies import seeds, shapes
 
 QUICK = {"epochs": 1, "width": 8, "members": 4, "progress": False}
-ON_DISK = QUICK | {"memory_mb": 0.25}
+ON_DISK = QUICK | {"memory_mb": 2}
 SORTED = sorted(generate_scans(3000), key=lambda scan: scan["device_class"])
 NEW = list(generate_scans(500, seed=1))
 
@@ -39,13 +33,13 @@ def watch(monkeypatch):
     """Calls a function with the documents of each training step."""
 
     def install(function):
-        step = Stepper.step
+        step = Optimiser.step
 
         def watched(self, examples, *rest):
             function(examples)
             return step(self, examples, *rest)
 
-        monkeypatch.setattr(Stepper, "step", watched)
+        monkeypatch.setattr(Optimiser, "step", watched)
 
     return install
 
@@ -60,25 +54,6 @@ def parsed(monkeypatch):
 
 def same(first, second):
     return np.array_equal(first.predict_proba(NEW), second.predict_proba(NEW))
-
-
-@given(shapes(), seeds, st.integers(1, 7))
-def test_the_stretches_of_a_stored_shard_extract_like_their_documents(shape, seed, parts):
-    documents = shape.documents(21, seed, drift=0.1)
-    extractor = hk.suggest_extractor(hk.infer_schema(documents))
-    labels = [(1, "a"), 2.5, True, "x", 2**70, (), 0] * 3
-    stored = StoredShard(Shard(shred(documents), labels, np.ones(21, np.float32), np.arange(21.0)).record())
-    stretches = [stored.part(index, parts) for index in range(parts)]
-    assert repr([label for stretch in stretches for label in stretch.labels]) == repr(labels)
-    for stretch in stretches:
-        own = [documents[int(key)] for key in stretch.keys]
-        got, expected = (from_columns(extractor.layout, [column]) for column in (stretch.column, shred(own)))
-        assert sorted(got.findings) == sorted(expected.findings)
-        assert np.array_equal(sizes.document_sizes(got), sizes.document_sizes(expected))
-        for name, array in expected.whole.items():
-            assert np.array_equal(np.sort(got.whole[name], None), np.sort(array, None), equal_nan=True) or (
-                name.endswith((".offsets", ".items", ".cells")) and got.whole[name].shape == array.shape
-            )
 
 
 def test_a_file_sorted_by_label_trains_as_well_from_disk(jsonl, watch, temporary):
@@ -107,10 +82,16 @@ def test_a_file_sorted_by_label_trains_as_well_from_disk(jsonl, watch, temporary
 )
 def test_each_task_and_split_learns_from_disk(label_of, options):
     documents = [
-        {"kind": f"kind {number % 7}", "at": number, "owner": number % 50, "label": label_of(number)}
+        {
+            "kind": f"kind {number % 7}",
+            "noise": number * 0.37 % 1,
+            "at": number,
+            "owner": number % 50,
+            "label": label_of(number),
+        }
         for number in range(3000)
     ]
-    model = hk.fit(documents, "label", **ON_DISK | options | {"memory_mb": 0.125, "epochs": 6}, drop=["at"])
+    model = hk.fit(documents, "label", **ON_DISK | options | {"memory_mb": 0.5, "epochs": 6}, drop=["at"])
     assert model.record["validation"]["documents"] > 100
     assert model.record["validation"]["score"] > 0.9
 
@@ -121,9 +102,10 @@ def test_a_large_validation_source_is_sampled():
 
 
 def test_memory_does_not_grow_with_the_documents(monkeypatch):
-    monkeypatch.setattr("hmilkit.training.corpus._SAMPLED", 1000)
-    monkeypatch.setattr("hmilkit.training.splitting.MOST_VALIDATED", 500)
-    monkeypatch.setattr("hmilkit.training.feed._STRETCHES", 2)
+    monkeypatch.setattr("hmilkit.dataset.first_pass._MOST_SAMPLED", 1000)
+    monkeypatch.setattr("hmilkit.dataset.folds.MOST_VALIDATED", 500)
+    monkeypatch.setattr("hmilkit.dataset.windows._STRETCHES", 2)
+    monkeypatch.setattr("hmilkit.dataset.split_keys._MOST_SPREAD", 1000)
 
     def peak(count):
         documents = ({"x": number % 5, "label": f"class {number % 5}"} for number in range(count))
@@ -135,19 +117,33 @@ def test_memory_does_not_grow_with_the_documents(monkeypatch):
             tracemalloc.stop()
 
     hk.fit(NEW[:50], "device_class", **QUICK)  # imports
-    assert peak(56_000) - peak(16_000) < 8 * 40_000
+    assert peak(72_000) - peak(32_000) < 8 * 40_000
+
+
+@pytest.mark.parametrize("memory_mb", [24, 64])
+def test_text_that_never_repeats_stays_within_the_memory(memory_mb, jsonl):
+    """NumPy holds the documents and their features, and tells tracemalloc."""
+    rng = Random(0)
+    path = jsonl({"text": rng.randbytes(600).hex("-", 40), "y": number % 2} for number in range(2000))
+    options = {"leaves": {"text": {"name": "ngram", "trigrams": True}}, "memory_mb": memory_mb}
+    hk.fit(NEW[:50], "device_class", **QUICK)  # imports
+    tracemalloc.start()
+    try:
+        hk.fit(path, "y", batch_size=32, **QUICK | options)
+        assert tracemalloc.get_traced_memory()[1] < memory_mb * 2**20
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, RuntimeError])
-def test_temporary_files_are_removed_when_reading_ends_early(error, temporary):
-    def documents():
-        for _ in range(2):
-            yield from SORTED
+def test_temporary_files_are_removed_when_a_run_ends_early(error, temporary, watch):
+    def fail(examples):
         assert temporary()
         raise error
 
+    watch(fail)
     with pytest.raises(error):
-        hk.fit(documents(), "device_class", **ON_DISK)
+        hk.fit(SORTED, "device_class", **ON_DISK)
     assert not temporary()
 
 
@@ -178,7 +174,7 @@ def test_a_cache_gives_the_same_model_without_parsing(options, jsonl, tmp_path, 
     cached = hk.fit(path, "device_class", cache=cache, seed=3, **options)
     assert not parsed
     assert same(cached, plain)
-    assert [file.read_bytes()[:6] for file in cache.iterdir()] == [b"ARROW1"]
+    assert {file.suffix for file in cache.glob("*/*")} == {".description", ".examples"}
 
 
 def test_a_cache_notices_changes(jsonl, tmp_path, parsed, caplog):
@@ -193,11 +189,14 @@ def test_a_cache_notices_changes(jsonl, tmp_path, parsed, caplog):
     path.write_text(path.read_text().replace('"a"', '"e"'))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))  # the same size and date
     assert classes("y") == ["b", "e"]
-    (file,) = cache.iterdir()
-    file.write_bytes(file.read_bytes().replace(b'"e"', b'"f"'))
-    with caplog.at_level(logging.WARNING):
-        assert classes("y") == ["b", "e"]
-    assert "is damaged" in caplog.text
+    for suffix, damage in (("description", (b'"e"', b'"f"')), ("examples", (b"\1", b"\0"))):
+        (file,) = cache.glob(f"*/*.{suffix}")
+        file.write_bytes(file.read_bytes().replace(*damage))
+        for is_damaged in (True, False):
+            caplog.clear()
+            assert classes("y") == ["b", "e"]
+            assert ("is damaged" in caplog.text) == is_damaged
+    assert not hk.fit(path, "y", cache=cache, drop=["z"], **QUICK).extractor["z"].used
     assert classes("z") == ["c", "d"]
     jsonl([{"x": 0, "y": "g"}] * 2, "more.jsonl")
     assert classes("y") == ["b", "e", "g"]

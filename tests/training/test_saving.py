@@ -10,8 +10,8 @@ import torch
 from torch import nn
 
 import hmilkit as hk
+from hmilkit.learners.network.optimiser import Optimiser
 from hmilkit.plugin.registry import default_registry
-from hmilkit.training.step import Stepper
 
 DOCUMENTS = [{"size": n % 7, "word": f"w{n % 3}", "y": n % 7 > 3} for n in range(60)]
 
@@ -63,8 +63,8 @@ def on_step(monkeypatch):
     """Calls a function before each step of training."""
 
     def install(function):
-        step = Stepper.step
-        monkeypatch.setattr(Stepper, "step", lambda *arguments: function() or step(*arguments))
+        step = Optimiser.step
+        monkeypatch.setattr(Optimiser, "step", lambda *arguments: function() or step(*arguments))
 
     return install
 

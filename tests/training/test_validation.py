@@ -15,6 +15,7 @@ def repeated_scans(devices=150, repeats=5):
     return [
         {
             "device": device,
+            "again": again,
             "day": f"{1900 + device}-01-0{1 + again}",
             "fingerprint": f"fp {device}",
             "y": label,

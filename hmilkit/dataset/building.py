@@ -1,0 +1,154 @@
+"""From a source to a data set: read it, choose leaves, tell the task, fill batches and store them."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from hmilkit.batch.batch import Batch
+from hmilkit.chunks.chunk import Chunk
+from hmilkit.dataset.cache import entry_for
+from hmilkit.dataset.dataset import Dataset
+from hmilkit.dataset.examples import Examples, fair_sample
+from hmilkit.dataset.first_pass import FirstPass, LabelledChunk
+from hmilkit.dataset.leakage import check_group, giveaways, paths_to_hide
+from hmilkit.dataset.split_keys import FINGERPRINT, SplitKeys
+from hmilkit.dataset.storage import Storage
+from hmilkit.dataset.supervision import Supervision
+from hmilkit.dataset.targets import Targets
+from hmilkit.dataset.windows import stored
+from hmilkit.errors import HmilkitError
+from hmilkit.extraction.batcher import Batcher
+from hmilkit.extraction.from_columns import from_columns
+from hmilkit.labels.task import CLASSIFICATION, Task
+from hmilkit.leaves.extractor import Extractor
+from hmilkit.leaves.suggest import suggest_extractor
+from hmilkit.progress import progress_bar
+from hmilkit.schema.schema import Schema
+from hmilkit.sources.reader import Documents
+from hmilkit.tree.paths import FILE
+
+log = logging.getLogger("hmilkit")
+
+
+def dataset_of(
+    documents: Documents, supervision: Supervision, choices: dict[str, Any], storage: Storage, progress: bool
+) -> Dataset:
+    """The data set of a source, from the cache if it is there. `choices` are for `suggest_extractor`."""
+    entry = entry_for(documents, supervision, choices, storage)
+    if dataset := entry and entry.load():
+        for note in dataset.notes:
+            log.warning("%s", note)
+    else:
+        dataset = _built(documents, supervision, choices, storage, progress)
+        if entry and not documents.skipped.unread:  # a later run must meet the damage too
+            dataset = entry.keep(dataset)
+    for path in giveaways(dataset.windows.sample, dataset.targets.task):
+        log.warning(
+            "'%s' alone all but gives away the target; drop it if it is not known at prediction time", path
+        )
+    return dataset
+
+
+def validation_examples(
+    documents: Documents, supervision: Supervision, dataset: Dataset, storage: Storage, progress: bool
+) -> Examples:
+    """The examples of another source, or a sample of them if they are more than a window."""
+    first = _read(documents, supervision, (), storage, progress)
+    return fair_sample(
+        _examples(first, dataset.extractor, dataset.targets, storage), storage.window_bytes, inf
+    )
+
+
+def _built(
+    documents: Documents, supervision: Supervision, choices: dict[str, Any], storage: Storage, progress: bool
+) -> Dataset:
+    first = _read(documents, supervision, choices["drop"], storage, progress)
+    extractor = cache(
+        partial(_extractor, first.schema, supervision, choices)
+    )  # labels' faults are told first
+
+    def sample(regression: Task) -> tuple[Batch, np.ndarray]:
+        chunks = _examples(first, extractor(), Targets.of(regression, first.labels), storage)
+        examples = fair_sample(chunks, storage.window_bytes, inf)
+        return examples.batch, np.where(examples.weights > 0, examples.targets[:, 0], np.nan)
+
+    target = supervision.labelling.target
+    task = first.tally.task(
+        supervision.task, f"the target '{target}'" if target else "the list of labels", sample
+    )
+    layout = extractor().layout
+    targets = Targets.of(task, first.labels, supervision.class_weight)
+    first.split_keys.finish(first.origins, task.encode(first.labels) if task.kind == CLASSIFICATION else None)
+    with progress_bar(progress, "extracting", brief=True) as report:
+
+        def chunks() -> Iterator[Examples]:
+            done = 0
+            for own in _examples(first, extractor(), targets, storage, first.split_keys):
+                done += len(own)
+                report(done / first.tally.documents, "")
+                yield own
+            first.close()
+
+        windows = stored(chunks(), layout, len(task.classes), storage)
+    return Dataset(
+        extractor(),
+        targets,
+        windows,
+        first.tally.documents,
+        keys=first.split_keys.keys(first.origins),
+        distinct=len(np.unique(first.origins[:, FINGERPRINT])),
+        group=supervision.group,
+        time=supervision.time,
+        reading=replace(documents.options, on_error="fail"),
+        notes=[str(note) for note in (documents.skipped, first.note) if note],
+    )
+
+
+def _read(
+    documents: Documents, supervision: Supervision, drop: Any, storage: Storage, progress: bool
+) -> FirstPass:
+    with progress_bar(progress, "reading", brief=True) as report:
+        first = FirstPass(documents, supervision, drop, storage, report)
+    if first.note:
+        log.warning("%s", first.note)
+    return first
+
+
+def _extractor(schema: Schema, supervision: Supervision, choices: dict[str, Any]) -> Extractor:
+    hidden = [own for role, path in supervision.hidden.items() for own in paths_to_hide(path, schema, role)]
+    if supervision.group and supervision.group != FILE:
+        check_group(supervision.group, schema)
+    extractor = suggest_extractor(schema, hide=hidden, **choices)
+    if len(extractor.layout.levels) == 1 and not extractor.groups:
+        raise HmilkitError(
+            f"nothing to learn from: every path is dropped, constant, rare or an identifier\n{extractor}"
+        )
+    return extractor
+
+
+def _examples(
+    first: FirstPass,
+    extractor: Extractor,
+    targets: Targets,
+    storage: Storage,
+    split_keys: SplitKeys | None = None,
+) -> Iterator[Examples]:
+    batcher = Batcher(extractor.layout, counts_new_keys=False)
+    return storage.engine.map(partial(_filled, batcher, targets, split_keys), first.chunks())
+
+
+def _filled(
+    batcher: Batcher, targets: Targets, split_keys: SplitKeys | None, chunk: LabelledChunk
+) -> Examples:
+    if isinstance(chunk.records, bytes):
+        batch = batcher([Chunk.of_lines(chunk.records, 1, "", None)])
+    else:
+        batch = from_columns(batcher.layout, chunk.records[-1])
+    batch.findings.clear()
+    keys = split_keys.keys(chunk.origins) if split_keys else np.zeros(len(batch))
+    return Examples(batch, *targets.encode(chunk.labels, chunk.weights), keys, chunk.origins[:, FINGERPRINT])

@@ -1,0 +1,1 @@
+"""The learner that trains hierarchical networks side by side."""
