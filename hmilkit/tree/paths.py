@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection, Sequence
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 from hmilkit.display import closest, printable
 from hmilkit.errors import PathError
@@ -134,10 +134,7 @@ def first_steps(patterns: frozenset[Path]) -> Collection[Step] | None:
 
 def matches(pattern: Path, path: Path) -> bool:
     """Whether `pattern` names exactly `path`."""
-    left = frozenset([pattern])
-    for step in path:
-        left = advance(left, step)
-    return () in left
+    return ROOT in reduce(advance, path, frozenset([pattern]))
 
 
 def resolve(text: str, paths: Collection[Path], role: str) -> list[Path]:
@@ -164,7 +161,8 @@ def no_match(text: str, paths: Collection[Path], role: str) -> PathError:
 
 def select(document: Document, path: Path) -> Document:
     """The value at `path`, or None. A wildcard, or a key applied to a list, gives a list of matches."""
-    found, many = [document], False
+    found = [document]
+    many = False
     for step in path:
         many = many or isinstance(step, Wild) or (isinstance(step, str) and any(map(_is_bag, found)))
         found = [child for value in found for child in _children(value, step) if child is not None]
@@ -206,7 +204,8 @@ def _children(value: Document, step: Step) -> Sequence[Document]:
 
 def _descendants(value: Document) -> list[Document]:
     """`value` and all inside it, in document order. A list stands aside for its items."""
-    found, stack = [], [value]
+    found = []
+    stack = [value]
     while stack:
         value = stack.pop()
         if isinstance(value, list | tuple):

@@ -11,10 +11,12 @@ import numpy as np
 
 from hmilkit.tree.columns import Column, Lists, Maps, Objects, Scalars, python_values
 from hmilkit.tree.documents import TEXT_KEY
-from hmilkit.tree.paths import ROOT, Path, Wild, advance, first_steps
+from hmilkit.tree.paths import ROOT, Path, Step, Wild, advance, first_steps
 
 _Live = dict[Path, np.ndarray]
 """What is left of each pattern, and a mask of the rows for which it is left."""
+_Steps = list[tuple[Path, Step, np.ndarray]]
+"""A pattern, a step that it takes, and a mask of the rows in which it does."""
 
 
 def without(column: Column, patterns: Iterable[Path]) -> Column:
@@ -54,7 +56,7 @@ class _Pruner:
         if lists is not column.lists or objects is not column.objects or maps is not column.maps:
             column = replace(column, lists=lists, objects=objects, maps=maps)
         if self.holders and not is_root and (lists or objects or maps):
-            return _cleared(column, _any_of(live) & _hollow(column))
+            return _cleared(column, np.logical_or.reduce(list(live.values())) & _hollow(column))
         return column
 
     def _lists(self, lists: Lists, live: _Live) -> Lists:
@@ -72,17 +74,10 @@ class _Pruner:
         steps = first_steps(frozenset(live))
         changed = {}
         for key, child in objects.fields.items():
-            if key == TEXT_KEY:
-                pruned = _cleared(child, _any_of(live) & _empty_text(child)) if self.holders else child
-                pruned = self._prune(pruned, live)
-            elif steps is None or key in steps:
-                below = _advanced(live, key)
-                matched = below.pop(ROOT, None)
-                pruned = self._prune(child if matched is None else self._erased(child, matched), below)
-            else:
-                continue
-            if pruned is not child:
-                changed[key] = pruned
+            if steps is None or key in steps or key == TEXT_KEY:
+                entered = self._entered(child, [(pattern, key, mask) for pattern, mask in live.items()])
+                if (pruned := self._prune(*entered)) is not child:
+                    changed[key] = pruned
         if not changed:
             return objects
         fields = objects.fields | changed
@@ -98,23 +93,30 @@ class _Pruner:
         codes = encoded.indices.to_numpy()
         code_of = {key: code for code, key in enumerate(python_values("string", encoded.dictionary))}
         is_text = codes == code_of.get(TEXT_KEY, -1)
-        entries = {pattern: mask[maps.rows].repeat(maps.lengths) for pattern, mask in live.items()}
-        below: _Live = {}
-        for pattern, mask in entries.items():
-            _add(below, [pattern], mask & is_text)
-            _add(below, advance(frozenset([pattern]), Wild.VALUES), mask & ~is_text)
-            for key in code_of.keys() & pattern[:2]:
-                _add(below, advance(frozenset([pattern]), key), mask & (codes == code_of[key]))
-        values = maps.values
-        if (matched := below.pop(ROOT, None)) is not None:
-            values = self._erased(values, matched)
-        if self.holders:
-            values = _cleared(values, _any_of(entries) & is_text & _empty_text(values))
-        values = self._prune(values, below)
+        steps: _Steps = []
+        for pattern, mask in live.items():
+            entries = mask[maps.rows].repeat(maps.lengths)
+            named = code_of.keys() & pattern[:2]
+            steps += [(pattern, TEXT_KEY, entries & is_text), (pattern, Wild.VALUES, entries & ~is_text)]
+            steps += [(pattern, key, entries & (codes == code_of[key])) for key in named]
+        values = self._prune(*self._entered(maps.values, steps))
         if values is maps.values:
             return maps
         kept = _present(values)
         return Maps(maps.rows, _counts(kept, maps.lengths), maps.keys.filter(kept), _taken(values, kept))
+
+    def _entered(self, values: Column, steps: _Steps) -> tuple[Column, _Live]:
+        """The values of a field or a map without those that match, and what is left of the patterns."""
+        below: _Live = {}
+        for pattern, step, mask in steps:
+            if mask.any():
+                for rest in [pattern] if step == TEXT_KEY else advance(frozenset([pattern]), step):
+                    below[rest] = below[rest] | mask if rest in below else mask
+        if (matched := below.pop(ROOT, None)) is not None:
+            values = self._erased(values, matched)
+        if self.holders and (texts := [mask for _, step, mask in steps if step == TEXT_KEY]):
+            values = _cleared(values, np.logical_or.reduce(texts) & _empty_text(values))
+        return values, below
 
     def _erased(self, column: Column, mask: np.ndarray) -> Column:
         present = _present(column)
@@ -122,22 +124,6 @@ class _Pruner:
         if self.nulls and cleared is not column:
             cleared.nulls = np.flatnonzero(present & ~_present(cleared, nulls=False))
         return cleared
-
-
-def _advanced(live: _Live, key: str) -> _Live:
-    below: _Live = {}
-    for pattern, mask in live.items():
-        _add(below, advance(frozenset([pattern]), key), mask)
-    return below
-
-
-def _add(live: _Live, patterns: Iterable[Path], mask: np.ndarray) -> None:
-    for pattern in patterns if mask.any() else ():
-        live[pattern] = live[pattern] | mask if pattern in live else mask
-
-
-def _any_of(live: _Live) -> np.ndarray:
-    return np.logical_or.reduce(list(live.values()))
 
 
 def _mask(size: int, parts: Iterable[np.ndarray | None]) -> np.ndarray:
