@@ -1,13 +1,14 @@
 """Lays out small charts, which a template draws as SVG."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from math import ceil, floor, log10
+from dataclasses import dataclass
+from math import ceil, floor
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hmilkit.report.numbers import round_step
 from hmilkit.report.page import number
 
 LEFT, RIGHT, TOP, BOTTOM = 64, 424, 12, 236
@@ -23,6 +24,28 @@ class Series(NamedTuple):
     tips: Sequence[str] = ()
 
 
+class Axis:
+    """About five round numbers that span `values`, laid out between two places of the picture."""
+
+    def __init__(self, values: np.ndarray, whole: bool, ends: tuple[int, int]) -> None:
+        low = float(values.min())
+        high = float(values.max())
+        step = round_step(max((high - low or abs(high) or 1) / 6, whole))
+        first = floor(low / step)
+        self._ticks = [at * step for at in range(first, max(ceil(high / step), first + 1) + 1)]
+        self._ends = ends
+
+    def places(self, values: ArrayLike) -> list[float]:
+        """Values in the picture's units."""
+        span = [self._ticks[0], self._ticks[-1]]
+        return np.interp(np.asarray(values, float), span, self._ends).round(1).tolist()
+
+    def ticks(self) -> list[tuple[float, str]]:
+        """The place and label of each tick."""
+        labels = (number(tick) if abs(tick) < 1e6 else f"{tick:.4g}" for tick in self._ticks)
+        return list(zip(self.places(self._ticks), labels, strict=True))
+
+
 @dataclass
 class Chart:
     """Series on common axes."""
@@ -33,46 +56,13 @@ class Chart:
     series: list[Series]
     note: str = ""
     whole_x: bool = False
-    x_ticks: list[float] = field(init=False)
-    y_ticks: list[float] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.x_ticks = _ticks(np.concatenate([each.x for each in self.series]), self.whole_x)
+        self.x = Axis(np.concatenate([each.x for each in self.series]), self.whole_x, (LEFT, RIGHT))
         floors = [[0.0] for each in self.series if each.style == "bars"]
-        self.y_ticks = _ticks(np.concatenate([*(each.y for each in self.series), *floors]), bool(floors))
+        heights = np.concatenate([*(each.y for each in self.series), *floors])
+        self.y = Axis(heights, bool(floors), (BOTTOM, TOP))
 
     def points(self, series: Series) -> list[tuple[float, float]]:
         """A series in the picture's units."""
-        return list(zip(self._across(series.x), self._up(series.y), strict=True))
-
-    def columns(self) -> list[tuple[float, str]]:
-        """The place and label of each tick on the horizontal axis."""
-        return list(zip(self._across(self.x_ticks), map(_label, self.x_ticks), strict=True))
-
-    def rows(self) -> list[tuple[float, str]]:
-        """The same for the vertical axis."""
-        return list(zip(self._up(self.y_ticks), map(_label, self.y_ticks), strict=True))
-
-    def _across(self, x: ArrayLike) -> list[float]:
-        return np.interp(np.asarray(x, float), _ends(self.x_ticks), [LEFT, RIGHT]).round(1).tolist()
-
-    def _up(self, y: ArrayLike) -> list[float]:
-        return np.interp(np.asarray(y, float), _ends(self.y_ticks), [BOTTOM, TOP]).round(1).tolist()
-
-
-def _ends(ticks: list[float]) -> list[float]:
-    return [ticks[0], ticks[-1]]
-
-
-def _label(tick: float) -> str:
-    return number(tick) if abs(tick) < 1e6 else f"{tick:.4g}"
-
-
-def _ticks(values: np.ndarray, whole: bool) -> list[float]:
-    """About five round numbers that span `values`."""
-    low, high = float(values.min()), float(values.max())
-    rough = max((high - low or abs(high) or 1) / 6, whole)
-    unit = 10.0 ** floor(log10(rough))
-    step = next(unit * each for each in (1, 2, 5, 10) if unit * each >= rough)
-    first = floor(low / step)
-    return [at * step for at in range(first, max(ceil(high / step), first + 1) + 1)]
+        return list(zip(self.x.places(series.x), self.y.places(series.y), strict=True))

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from datetime import datetime
-from typing import TypedDict
 
 from hmilkit.inputs.coercions import LONGEST_KEY, looks_numeric, to_number, to_text
 from hmilkit.report.numbers import BARS, Bars, Numbers
@@ -11,18 +10,10 @@ from hmilkit.schema.summary import is_shortened
 from hmilkit.schema.values import Values
 
 
-class Histogram(TypedDict):
-    """A label and a count for each bar."""
-
-    title: str
-    bars: Bars
-
-
-def histograms(values: Values) -> list[Histogram]:
-    """Those that suit the path's values, the most telling first."""
+def histograms(values: Values) -> dict[str, Bars]:
+    """Those that suit the path's values, by title, the most telling first."""
     found = _of_scalars(values) if values.total else {}
-    found["List lengths"] = Numbers(values.lengths).bars()
-    return [{"title": title, "bars": bars} for title, bars in found.items() if bars]
+    return found | {"List lengths": Numbers(values.lengths).bars()}
 
 
 def numbers_of(values: Values) -> Numbers:

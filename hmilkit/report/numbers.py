@@ -27,11 +27,11 @@ class Numbers:
         points, self._weights = np.array(self._counts, np.float64).reshape(-1, 2).T
         self._points = points.clip(-_LARGEST, _LARGEST)
         self._low, self._high = self._bulk() if counts else (0.0, 0.0)
-        self._step = _round_step((self._high - self._low) / (BARS - 1))
+        self._step = round_step((self._high - self._low) / (BARS - 1))
         if not (self._points % 1).any():
             self._step = max(self._step, 1.0)
         if len(counts) <= 2 * BARS and is_public:  # so few would each be found from their bin
-            self._step = max(self._step, _round_step(max(-self._low, self._high) / 100))
+            self._step = max(self._step, round_step(max(-self._low, self._high) / 100))
 
     def __len__(self) -> int:
         return len(self._counts)
@@ -42,7 +42,7 @@ class Numbers:
             return number(value)
         value = min(max(value, -_LARGEST), _LARGEST)
         outside = max(self._low - value, value - self._high)
-        step = min(_round_step(abs(value) / 100), max(self._step, _round_step(outside / 10)))
+        step = min(round_step(abs(value) / 100), max(self._step, round_step(outside / 10)))
         return f"about {number(round(value / step) * step)}"
 
     def bars(self) -> Bars:
@@ -75,7 +75,7 @@ class Numbers:
         return (float(low), float(high)) if 0 < 3 * (high - low) <= greatest - least else (least, greatest)
 
 
-def _round_step(least: float) -> float:
+def round_step(least: float) -> float:
     """The smallest of 1, 2 or 5 times a power of ten that is at least `least`."""
     least = max(least, 1 / _LARGEST)
     power = 10.0 ** floor(log10(least))

@@ -78,22 +78,20 @@ def _entry(
     if summary.quantiles and not is_withheld:
         labels = map(numbers_of(values).label, summary.quantiles[::2])
         facts |= zip(("Least", "Median", "Greatest"), labels, strict=True)
+    present = summary.present - stats.texts
+    bars_by_title = {} if is_withheld else histograms(values)
     return {
         "name": format_path(path[-1:]),
         "path": summary.path,
-        "presence": _presence(summary.present - stats.texts, summary.null + summary.absent),
+        "presence": present / max(1, present + summary.null + summary.absent),
         "kinds": summary.kinds,
         "facts": facts,
         "leaf": leaf,
         "reason": reason.removesuffix(")"),
         "flags": [flag for flag, applies in zip(_FLAGS, flags, strict=True) if applies],
         "notes": [note for note in summary.notes if note not in ("mixed kinds", "keys are data")],
-        "histograms": [] if is_withheld else histograms(values),
+        "histograms": [{"title": title, "bars": bars} for title, bars in bars_by_title.items() if bars],
     }
-
-
-def _presence(present: int, lacking: int) -> float:
-    return present / max(1, present + lacking)
 
 
 def _chosen_path(extractor: Extractor, path: Path) -> Path:
