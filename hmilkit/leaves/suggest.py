@@ -24,18 +24,7 @@ from hmilkit.schema.schema import ENOUGH_DOCUMENTS, Schema
 from hmilkit.schema.shape import with_bags
 from hmilkit.schema.stats import PathStats
 from hmilkit.schema.values import Values
-from hmilkit.tree.paths import (
-    ROOT,
-    Path,
-    Step,
-    Wild,
-    advance,
-    format_path,
-    matches,
-    parse_path,
-    resolve,
-    without_list_steps,
-)
+from hmilkit.tree.paths import ROOT, Path, Step, Wild, advance, format_path, resolve
 
 log = logging.getLogger("hmilkit")
 
@@ -63,23 +52,23 @@ def suggest_extractor(
     """
     root = with_bags(schema.root)
     nodes = dict(root.walk())
-    suggestion = _Suggestion(schema.documents, schema.is_varied, schema.recurs)
+    omissions = schema.omissions
+    suggestion = _Suggestion(schema)
     lists = {path: stats for path, stats in nodes.items() if stats.items}
     scalars = {path: stats for path, stats in nodes.items() if stats.scalars}
     for text, spec in (*(leaves or {}).items(), *((text, "weight") for text in as_list(weights))):
-        for one in () if _is_omitted(text, schema) else listed(spec):
+        for one in () if omissions.covers(text) else listed(spec):
             leaf = leaf_class(one)
             for path in _leaf_paths(text, nodes, lists if leaf.reads_lists else scalars, leaf):
                 suggestion.overrides.setdefault(path, []).append(one)
     for text in as_list(ordered):
-        if not _is_omitted(text, schema):
+        if not omissions.covers(text):
             suggestion.ordered.update(resolve(text, lists, "ordered list"))
     suggestion.wanted = {
         p[:end] for p in (*suggestion.overrides, *suggestion.ordered) for end in range(len(p) + 1)
     }
     drop = as_list(drop)
     check_drops(drop, schema)
-    omissions = schema.omissions
     dropped = [*map(drop_pattern, drop), *omissions.dropped]
     hidden = list(dict.fromkeys([*hide, *omissions.hidden]))
     # Where the schema lacks the hidden values, `hide` only adds the lists around them.
@@ -89,13 +78,6 @@ def suggest_extractor(
     return Extractor(suggestion.choices, dropped, suggestion.rare, hidden)
 
 
-def _is_omitted(text: str, schema: Schema) -> bool:
-    """Whether `text` lies in a part of the documents that the schema was counted without."""
-    keys = without_list_steps(parse_path(text))
-    ends = range(1, len(keys) + 1)
-    return any(matches(pattern, keys[:end]) for pattern in schema.omissions.matched for end in ends)
-
-
 def _leaf_paths(
     text: str, nodes: Collection[Path], fitting: Collection[Path], leaf: type[Leaf]
 ) -> list[Path]:
@@ -103,7 +85,8 @@ def _leaf_paths(
     try:
         paths = resolve(text, fitting, "leaf override")
     except PathError:
-        path, needed = resolve(text, nodes, "leaf override")[0], "lists" if leaf.reads_lists else "scalars"
+        path = resolve(text, nodes, "leaf override")[0]
+        needed = "lists" if leaf.reads_lists else "scalars"
         raise PathError(f"the leaf for '{text}' needs {needed}, but {format_path(path)} has none") from None
     if leaf is WeightLeaf and not all(any(isinstance(step, Wild) for step in path) for path in paths):
         raise PathError(
@@ -131,9 +114,7 @@ class _Patterns(NamedTuple):
 
 @dataclass
 class _Suggestion:
-    documents: int
-    is_varied: bool
-    recurs: bool
+    schema: Schema
     overrides: dict[Path, list[OneLeaf]] = field(default_factory=dict)
     ordered: set[Path] = field(default_factory=set)
     wanted: set[Path] = field(default_factory=set)
@@ -143,9 +124,12 @@ class _Suggestion:
 
     def visit(self, path: Path, stats: PathStats, places: int, patterns: _Patterns) -> None:
         """Choose for `path` and below. `places` is the number of rows of its level."""
+        if ROOT in patterns.ignored:
+            self.choices[path] = Choice(reason="dropped", used=False)
+            return
         choice = self.choices[path] = Choice()
         may_recur = (lambda _: True) if path in self.overrides else is_plain
-        values = Values(stats, path, self.documents, may_recur if self.recurs else None)
+        values = Values(stats, path, self.schema.documents, may_recur if self.schema.recurs else None)
         if path in self.overrides:
             choice.leaves = [self._asked(spec, path, values, patterns) for spec in self.overrides[path]]
             choice.reason = "as asked"
@@ -170,9 +154,7 @@ class _Suggestion:
             return
         for key, child in sorted(stats.fields.items()):
             left = patterns.below(stats, key)
-            if ROOT in left.ignored:
-                self.choices[*path, key] = Choice(reason="dropped", used=False)
-            elif self._is_rare((*path, key), child):
+            if ROOT not in left.ignored and self._is_rare((*path, key), child):
                 self.rare.append((*path, key))
             else:
                 self.visit((*path, key), child, places, left)
@@ -185,9 +167,8 @@ class _Suggestion:
         leaf = fitted(spec, Values(PathStats(), path) if patterns.is_tainted else values)
         if patterns.is_tainted and isinstance(leaf, CategoricalLeaf) and not leaf.vocabulary:
             raise blind.cannot_fit(path)
-        check_reads(
-            leaf, values, has_many=self.documents >= ENOUGH_DOCUMENTS and len(self.overrides[path]) == 1
-        )
+        has_many = values.documents >= ENOUGH_DOCUMENTS and len(self.overrides[path]) == 1
+        check_reads(leaf, values, has_many)
         return leaf
 
     def _unnamed(self, path: Path, stats: PathStats) -> PathStats:
@@ -210,15 +191,11 @@ class _Suggestion:
                     f"{format_path(path)} is a map, so keys cannot be dropped under just one of its keys: "
                     f"drop {format_path((*path, Wild.VALUES, *rest))}, or that key itself"
                 )
-        of_keys = patterns.below(stats, Wild.KEYS)
-        if ROOT in of_keys.ignored:
-            self.choices[*path, Wild.KEYS] = Choice(reason="dropped", used=False)
-        else:
-            self.visit((*path, Wild.KEYS), stats.keys, stats.keys.present, of_keys)
+        self.visit((*path, Wild.KEYS), stats.keys, stats.keys.present, patterns.below(stats, Wild.KEYS))
         self.visit((*path, Wild.VALUES), stats.values, stats.keys.present - stats.values.nulls, left)
 
     def _choose(self, choice: Choice, values: Values, always: bool) -> None:
-        settled = always and self.documents >= ENOUGH_DOCUMENTS
+        settled = always and values.documents >= ENOUGH_DOCUMENTS
         if settled and len(values.distinct) == 1:
             choice.reason = "constant"
             choice.constant = mark_of(values.distinct[0])
@@ -228,9 +205,11 @@ class _Suggestion:
             choice.leaves = []
 
     def _is_rare(self, path: Path, stats: PathStats) -> bool:
-        if not self.is_varied or path in self.wanted:
+        if not self.schema.is_varied or path in self.wanted:
             return False
-        return stats.first == stats.last or stats.present + stats.nulls < min(10, self.documents // 200)
+        return stats.first == stats.last or stats.present + stats.nulls < min(
+            10, self.schema.documents // 200
+        )
 
     def _visit_items(self, path: Path, stats: PathStats, patterns: _Patterns) -> None:
         assert stats.items
@@ -259,7 +238,8 @@ class _Suggestion:
         generations = [(top, item)]
         for path, stats in generations:
             for key in links:
-                below, link = next_generation(stats, key), (*path, key)
+                below = next_generation(stats, key)
+                link = (*path, key)
                 if below is None and links == [key] and key in stats.fields:
                     below = PathStats()  # the deepest lists are empty, and still have a place
                 if below is None or (len(links) > 1 and self._is_rare(link, below)):

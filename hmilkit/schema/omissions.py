@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 from hmilkit.display import printable
@@ -47,6 +48,11 @@ class Omissions:
     def patterns(self) -> tuple[Path, ...]:
         """The dropped and the hidden ones."""
         return self.dropped + self.hidden
+
+    def covers(self, text: str) -> bool:
+        """Whether the path `text` lies in a part of the documents that was not counted."""
+        keys = without_list_steps(parse_path(text))
+        return any(ROOT in left for left in accumulate(keys, advance, initial=self.matched))
 
     def applied(self, column: Column) -> tuple[Column, "Omissions"]:
         """A root column with null at the matching keys, and these omissions with what they matched in it."""
@@ -98,7 +104,8 @@ def find_keys(pattern: Path, root: PathStats) -> list[Path]:
 
     A map with more keys than the schema keeps may have had any key.
     """
-    found, stack = [], [(ROOT, root, frozenset([pattern]))]
+    found = []
+    stack = [(ROOT, root, frozenset([pattern]))]
     while stack:
         path, stats, left = stack.pop()
         if ROOT in left:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hmilkit.display import draw_tree
+from hmilkit.display import counted, draw_tree
 from hmilkit.errors import LimitError
 from hmilkit.files import FilePath, read_json, write_json
 from hmilkit.limits import MAX_PATHS
@@ -102,11 +102,7 @@ class Schema:
 
     def __str__(self) -> str:
         def label(path: Path) -> str:
-            name = (
-                format_path(path[-1:])
-                if path
-                else f"{self.documents:,} document{'s' * (self.documents != 1)}"
-            )
+            name = format_path(path[-1:]) if path else counted(self.documents, "document")
             return f"{name}: {self.summary_of(path).describe()}"
 
         return draw_tree(ROOT, label, lambda path: [(*path, step) for step, _ in self.nodes[path].children()])
