@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 from hmilkit.chunks.chunk import Chunk
 from hmilkit.chunks.skipped import Skipped, log
-from hmilkit.distributed.datasets import DatasetDocuments
 from hmilkit.errors import HmilkitError, require_extra
 from hmilkit.sources.reader import Documents
 
@@ -75,7 +74,7 @@ class Engine:
                     chunk.skipped = Skipped()
                 yield chunk
 
-        if self.ray and isinstance(documents, DatasetDocuments):
+        if self.ray and documents.dataset is not None:
             from hmilkit.distributed.ray_data import map_dataset
 
             results = _results(map_dataset(partial(_attempt, counted), documents, self.address), [])

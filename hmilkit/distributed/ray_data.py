@@ -11,8 +11,9 @@ import ray
 import ray.data
 from ray import cloudpickle
 
-from hmilkit.distributed.datasets import DatasetDocuments, chunks_of_block
 from hmilkit.distributed.ray_cluster import connect
+from hmilkit.sources.datasets import chunks_of_block
+from hmilkit.sources.reader import Documents
 
 Opener = Callable[[pa.Table], Iterable[Any]]
 
@@ -33,7 +34,7 @@ def map_items(
 
 
 def map_dataset(
-    work: Callable[[Any], Any], documents: DatasetDocuments, address: str | None
+    work: Callable[[Any], Any], documents: Documents, address: str | None
 ) -> Generator[Any, None, None]:
     """`work` on each chunk of a dataset's blocks."""
     connect(address)

@@ -12,7 +12,6 @@ import onnxruntime
 from hmilkit.batch.batch import Batch
 from hmilkit.batch.layout import Layout
 from hmilkit.batch.sizes import is_too_large
-from hmilkit.distributed.datasets import open_source
 from hmilkit.errors import HmilkitError, ProviderError
 from hmilkit.extraction.batcher import Batcher
 from hmilkit.files import ONNX, FilePath, checked, opening
@@ -21,7 +20,7 @@ from hmilkit.runtime.checksum import verify_checksum
 from hmilkit.runtime.opened_graph import opened
 from hmilkit.runtime.pieces import Opened, run_in_pieces
 from hmilkit.runtime.scorer import Description, Scorer
-from hmilkit.sources.reader import Documents, str_as_place
+from hmilkit.sources.reader import Documents, read_once, str_as_place
 
 MANIFEST_KEY = "hmilkit"
 FORMAT = ONNX
@@ -113,7 +112,7 @@ class Predictor(Scorer):
         return self._run(batch, self._output)
 
     def read(self, source: Any, **reading: Any) -> Documents:
-        return open_source(source, False, remembered=self.description.reading, **reading)
+        return read_once(source, False, remembered=self.description.reading, **reading)
 
     def outcomes(self, source: Any, *, labels: Any = None, **options: Any) -> Outcomes:
         if isinstance(labels, str):

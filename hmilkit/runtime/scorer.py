@@ -13,7 +13,6 @@ from hmilkit.batch.batch import Batch
 from hmilkit.batch.drift import Drift, Findings
 from hmilkit.batch.sizes import bounded_batches
 from hmilkit.chunks.chunk import Chunk
-from hmilkit.distributed.datasets import open_source
 from hmilkit.distributed.engine import Engine
 from hmilkit.errors import HmilkitError, LabelError
 from hmilkit.extraction.batcher import Batcher
@@ -21,7 +20,7 @@ from hmilkit.formats.contract import ReadOptions
 from hmilkit.labels.metrics import Outcomes
 from hmilkit.labels.source import Label, Labelling, LabelSource
 from hmilkit.labels.task import RAW, REGRESSION, Task
-from hmilkit.sources.reader import Documents
+from hmilkit.sources.reader import Documents, read_once
 
 T = TypeVar("T")
 Run = Callable[[Batch], np.ndarray]
@@ -90,7 +89,7 @@ class Scorer(ABC):
 
     def read(self, source: Any, **reading: Any) -> Documents:
         """A source, for one pass, with the reading options that the model remembers."""
-        return open_source(source, remembered=self.description.reading, **reading)
+        return read_once(source, remembered=self.description.reading, **reading)
 
     def stream(
         self, source: Any, run: Run | None = None, **reading: Any

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from hmilkit.chunks.chunk import Chunk
-from hmilkit.distributed.datasets import open_source
 from hmilkit.distributed.engine import Engine
 from hmilkit.errors import ReadError
 from hmilkit.schema.omissions import Omissions, as_list, drop_pattern, find_keys
 from hmilkit.schema.schema import Schema
+from hmilkit.sources.reader import read_once
 from hmilkit.tree.columns import Column
 from hmilkit.tree.paths import Path, Wild, no_match
 from hmilkit.tree.shred import shred
@@ -25,7 +25,7 @@ def infer_schema(source: Any, *, drop: Iterable[str] = (), **options: Any) -> Sc
     schema = Schema()
     engine = Engine.take(options)
     count = partial(_schema_of_chunk, omissions=Omissions.of(drop))
-    for own in engine.map_chunks(count, open_source(source, **options)):
+    for own in engine.map_chunks(count, read_once(source, **options)):
         schema.absorb(own)
     check_drops(drop if schema.documents else [], schema)
     return schema

@@ -14,7 +14,7 @@ from hmilkit.errors import ReadError
 from hmilkit.files import Identity, check_inputs, identity_of
 from hmilkit.formats.contract import ReadOptions
 from hmilkit.formats.streams import BLOCK_BYTES
-from hmilkit.sources import places
+from hmilkit.sources import datasets, places
 from hmilkit.sources.frames import frame_items
 from hmilkit.sources.plan import Files, Plan
 from hmilkit.sources.spool import Spool
@@ -27,6 +27,9 @@ _DOCUMENTS = "<documents>"
 
 class Documents:
     """The documents of a source. Each iteration reads the source again, a chunk at a time."""
+
+    dataset: Any = None
+    """The Ray dataset, if the source is one. The Ray engine works on its blocks where they lie."""
 
     _skipped: Skipped | None = None
     _reported: Skipped | None = None
@@ -41,7 +44,7 @@ class Documents:
         self, one_pass: Callable[[], Iterable[Chunk]], plan: Plan, label: str, one_shot: bool = False
     ) -> None:
         self._one_pass = one_pass
-        self._plan = plan
+        self.plan = plan
         self._label = label
         if one_shot:
             self._spool = Spool(iter(one_pass()), self.describe())
@@ -51,7 +54,7 @@ class Documents:
         """The options in force. A format that is told from the content is known once reading has begun."""
         if self._files:
             return self._files.options()
-        return replace(self._plan.options, records=self._plan.path_records)
+        return replace(self.plan.options, records=self.plan.path_records)
 
     @property
     def skipped(self) -> Skipped:
@@ -69,7 +72,7 @@ class Documents:
     def chunks(self, once: bool = False) -> Iterator[Chunk]:
         """One pass. `once` promises that no other follows, so that a one-shot source is not spooled."""
         chunks = self._spool.chunks(once or self._single_use) if self._spool else iter(self._one_pass())
-        return self._skipping(chunks) if self._plan.options.on_error == "skip" else chunks
+        return self._skipping(chunks) if self.plan.options.on_error == "skip" else chunks
 
     def _skipping(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         skipped = self._skipped = Skipped()
@@ -93,10 +96,10 @@ class Documents:
             remembered in (None, ReadOptions())
             or not self._files
             or self._spool
-            or self._plan.remembered != ReadOptions()
+            or self.plan.remembered != ReadOptions()
         ):
             return self
-        own = self._plan.options
+        own = self.plan.options
         plan = _plan(own.format, own.records, own.descriptor, own.message, own.on_error, remembered)
         documents = _of_sources(self._files.sources, plan)
         documents._original = self
@@ -124,7 +127,7 @@ def read(
 
     Args:
         source: A path, glob, folder, URL or "-", or a list of them; raw bytes or a binary file; Python
-            documents, or one dict; an Arrow table, or a pandas or Polars frame or series.
+            documents, or one dict; an Arrow table, a pandas or Polars frame or series, or a Ray dataset.
         format: A format's name. By default the suffix tells, or else the first bytes.
         records: Where the records are: an XML element's name, a Protocol Buffers field, or else a path.
         descriptor: For Protocol Buffers, a descriptor set, a `.proto` file or a generated class.
@@ -216,6 +219,10 @@ def _is_small_json(data: bytes, options: ReadOptions) -> bool:
 def _read_any(source: Any, plan: Plan, str_is_place: bool) -> Documents:
     if isinstance(source, _NAME | _RAW) or callable(getattr(source, "read", None)):
         return _read_files([source], plan, str_is_place)
+    if datasets.is_dataset(source):
+        documents = Documents(lambda: datasets.chunks_of_dataset(source, plan), plan, datasets.LABEL)
+        documents.dataset = source
+        return documents
     if isinstance(source, Mapping):
         return _read_items([dict(source)], plan, _DOCUMENTS)
     if not isinstance(source, list | tuple) and (items := frame_items(source)) is not None:

@@ -17,7 +17,6 @@ from hmilkit.dataset.storage import Storage
 from hmilkit.dataset.supervision import Supervision
 from hmilkit.dataset.targets import ClassWeight
 from hmilkit.devices import chosen_device
-from hmilkit.distributed.datasets import open_source
 from hmilkit.distributed.engine import Engine
 from hmilkit.errors import HmilkitError, require_extra
 from hmilkit.files import MODEL, FilePath, writing
@@ -33,6 +32,7 @@ from hmilkit.nn.reflect import AggregationSpec, LayerSpec
 from hmilkit.progress import progress_bar
 from hmilkit.runtime.scorer import Description
 from hmilkit.schema.omissions import as_list
+from hmilkit.sources.reader import read_once
 from hmilkit.training.checkpoint import Checkpoint
 from hmilkit.training.output import Output
 
@@ -137,8 +137,8 @@ def fit(
     }
     file = None if output is None else Output(Path(output), resume)
     with writing(output, MODEL), storage, torch.enable_grad():
-        own_source = None if validation is None else open_source(validation, **reading)
-        dataset = dataset_of(open_source(source, **reading), supervision, choices, storage, progress)
+        own_source = None if validation is None else read_once(validation, **reading)
+        dataset = dataset_of(read_once(source, **reading), supervision, choices, storage, progress)
         own = None
         if own_source is not None:
             own = validation_examples(
