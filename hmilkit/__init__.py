@@ -10,6 +10,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from hmilkit.display import NOTEBOOK_VIEWS
+
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime would report usage to its makers
 
 _STUB = Path(__file__).with_suffix(".pyi").read_text("utf-8")
@@ -32,3 +34,12 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _schema_in_notebook(schema: Any) -> str:
+    from hmilkit.report import inline_schema
+
+    return inline_schema(schema)
+
+
+NOTEBOOK_VIEWS["schema"] = _schema_in_notebook

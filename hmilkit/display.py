@@ -1,10 +1,13 @@
-"""Users' text made safe for a terminal, and trees drawn in text."""
+"""Users' text made safe for a terminal, trees drawn in text, and views for notebooks."""
 
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+NOTEBOOK_VIEWS: dict[str, Callable[[Any], str]] = {}
+"""What draws an object as HTML. The package's root fills it in, since pages are a higher layer."""
 
 
 def printable(text: str) -> str:
@@ -24,7 +27,8 @@ def closest(wanted: str, known: Sequence[str]) -> str:
 
 def draw_tree(root: T, label: Callable[[T], str], children: Callable[[T], Sequence[T]]) -> str:
     """One line per node, with branches."""
-    lines, stack = [], [(root, "", "")]
+    lines = []
+    stack = [(root, "", "")]
     while stack:
         node, branch, indent = stack.pop()
         lines.append(branch + printable(label(node)))

@@ -4,12 +4,11 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cached_property
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from hmilkit.display import counted, draw_tree
+from hmilkit.display import NOTEBOOK_VIEWS, counted, draw_tree
 from hmilkit.errors import LimitError
 from hmilkit.files import FilePath, read_json, write_json
 from hmilkit.limits import MAX_PATHS
@@ -110,7 +109,7 @@ class Schema:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return import_module("hmilkit.report").inline_schema(self)  # by name: the report is a higher layer
+        return NOTEBOOK_VIEWS["schema"](self)
 
     def __getstate__(self) -> tuple[dict[str, Any], list[PathStats]]:
         children_first = _all_stats(self._raw)[::-1]  # so that pickle need not recurse
