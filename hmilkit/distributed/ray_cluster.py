@@ -4,26 +4,29 @@ import logging
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
+from pkgutil import resolve_name
 from typing import Any
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import ray
 import ray.data
-from ray._private import ray_constants
-from ray._private.node import Node
 from ray.exceptions import RayError
 
 from hmilkit.display import printable
 from hmilkit.errors import HmilkitError
 
 _CONNECT_SECONDS = 10
-_PRIVATE = {
+_ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: take loopback, and look for no route out
 }
+_INTERNALS = (
+    ("ray._private.node:Node", "start_api_server", lambda *_, **__: None),
+    ("ray._private.ray_constants", "ENABLE_RAY_CLUSTER", False),  # Ray has read that variable on import
+)
+"""What no option of Ray's does. Check these, and what else Ray contacts, before allowing a newer Ray."""
 
 
 def connect(address: str | None) -> None:
@@ -54,11 +57,22 @@ def loopback_only() -> Iterator[None]:
     With the dashboard and usage reporting off, Ray still starts the dashboard's process, which asks the
     metadata addresses of three clouds where it is. No option prevents that, so the process is not started.
     """
-    with (
-        patch.dict(os.environ, _PRIVATE),
-        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        patch.object(Node, "start_api_server", lambda *_, **__: None),
-    ):
+    with ExitStack() as undo:
+        for place, name, replacement in _INTERNALS:
+            try:
+                owner = resolve_name(place)
+                undo.callback(setattr, owner, name, getattr(owner, name))
+            except (ImportError, AttributeError):
+                raise HmilkitError(
+                    f"Ray {ray.__version__} has no {name}, so hmilkit cannot keep it from contacting other "
+                    "hosts: install the version that hmilkit's 'ray' extra asks for"
+                ) from None
+            setattr(owner, name, replacement)
+        for name, value in _ENVIRONMENT.items():
+            if name in os.environ:
+                undo.callback(os.environ.update, {name: os.environ[name]})
+            undo.callback(os.environ.pop, name, None)
+            os.environ[name] = value
         yield
 
 
