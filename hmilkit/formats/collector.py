@@ -1,10 +1,8 @@
-"""Keeps the garbage collector out of parsing, and uses it to measure depth."""
+"""Keeps the garbage collector out of parsing."""
 
 import gc
 from collections.abc import Callable
 from typing import Any, TypeVar
-
-from hmilkit.limits import MAX_DEPTH
 
 T = TypeVar("T")
 
@@ -18,15 +16,3 @@ def uncollected(parse: Callable[..., T], *arguments: Any, **options: Any) -> T:
         return parse(*arguments, **options)
     finally:
         gc.enable()
-
-
-def within_depth(documents: list[Any]) -> list[Any]:
-    """Freshly parsed `documents`, or `RecursionError` if one is past the depth limit.
-
-    The collector lists what containers hold several times faster than a parser made them.
-    """
-    level = documents
-    for _ in range(MAX_DEPTH + 1):
-        if not (level := gc.get_referents(*level)):
-            return documents
-    raise RecursionError

@@ -1,5 +1,6 @@
 """MessagePack: values back to back, or a top-level array."""
 
+import gc
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,7 +8,7 @@ from itertools import chain, pairwise
 from typing import Any, BinaryIO
 
 from hmilkit import limits
-from hmilkit.formats.collector import uncollected, within_depth
+from hmilkit.formats.collector import uncollected
 from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, ReadOptions
 from hmilkit.formats.cuts import cut_short
 from hmilkit.formats.streams import read_blocks, text_start
@@ -102,11 +103,23 @@ def _unpack_run(data: bytearray, ends: list[int], count: int, offset: int) -> li
     # The library refuses keys other than text and bytes. With no bytes anywhere, no map needs a look.
     for checks in ({"max_bin_len": 0}, {"object_hook": _require_text_keys}):
         with suppress(ValueError, TypeError, OverflowError, RecursionError):
-            return within_depth(uncollected(msgpack.unpackb, run, timestamp=3, ext_hook=_opaque, **checks))
+            return _within_depth(uncollected(msgpack.unpackb, run, timestamp=3, ext_hook=_opaque, **checks))
     return [
         _unpack_any(data[start:end], f"record {number} at byte {offset + start}")
         for number, (start, end) in enumerate(pairwise([0, *ends]), count + 1)
     ]
+
+
+def _within_depth(documents: list[Any]) -> list[Any]:
+    """`documents`, or `RecursionError` if one is too deep. The library's own limit cannot be set.
+
+    The collector lists what containers hold several times faster than a loop in Python does.
+    """
+    level = documents
+    for _ in range(limits.MAX_DEPTH + 1):
+        if not (level := gc.get_referents(*level)):
+            return documents
+    raise RecursionError
 
 
 def _opaque(code: int, data: bytes) -> bytes:
@@ -135,7 +148,7 @@ def _unpack_any(data: bytearray, where: str) -> Any:
                 object_pairs_hook=lambda pairs: {key_text(plain(key)): plain(value) for key, value in pairs},
             )
         )
-        return within_depth([record])[0]
+        return _within_depth([record])[0]
     except RecursionError:
         return BadRecord.too_deep(where)
     except UnicodeDecodeError:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import Any
 
+import jiter
+
 from hmilkit import limits
 from hmilkit.errors import ReadError
-from hmilkit.formats.collector import uncollected, within_depth
+from hmilkit.formats.collector import uncollected
 from hmilkit.formats.contract import REST_UNREAD, BadRecord
-from hmilkit.formats.json.text import DECODER, REFUSED, Scanner, count_lines, parse_value
+from hmilkit.formats.json.text import CUT_SHORT, Scanner, count_lines, parse_value
 
 _LINE_START = re.compile(rb"[ \t\r\n]*\n([ \t]*)[{\[]")
 _STRAY_BRACKET = re.compile(rb"\}|\]\s*[,\]}]")
@@ -56,9 +58,9 @@ def read_array(head: bytes, blocks: Iterator[bytes]) -> Iterator[Any]:
 
 def _parse_items(text: bytes, ends: list[int], line: int) -> list[Any]:
     try:
-        if items := within_depth(uncollected(DECODER.decode, b"[%b]" % text)):
+        if items := uncollected(jiter.from_json, b"[%b]" % text):
             return items
-    except REFUSED:
+    except ValueError:
         items = []
     for start, end in pairwise([-1, *ends]):
         item = text[start + 1 : end]
@@ -116,7 +118,7 @@ def _unclosed(rest: bytes, line: int) -> BadRecord:
     last = parse_value(rest, line)
     if not isinstance(last, BadRecord):
         return BadRecord(f"line {line + count_lines(rest)}", "the array is never closed")
-    if "cut short" in last.cause:
+    if last.cause.startswith(CUT_SHORT):
         return last
     return BadRecord(last.where, last.cause + REST_UNREAD, last.past_limit)
 

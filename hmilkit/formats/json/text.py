@@ -1,22 +1,31 @@
-"""Parsing JSON text. msgspec goes first; jiter reads NaN and Infinity, and locates errors."""
+"""Parsing JSON text with jiter, which reads NaN and big integers, limits depth and locates errors."""
 
+import io
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from contextlib import suppress
+from itertools import filterfalse, pairwise
 from typing import Any
 
 import jiter
 import msgspec
 import numpy as np
 
-from hmilkit.formats.collector import uncollected, within_depth
+from hmilkit.formats.collector import uncollected
 from hmilkit.formats.contract import BadRecord, JsonLines
 from hmilkit.formats.streams import BLOCK_BYTES
+from hmilkit.limits import MAX_DEPTH
 
-DECODER = msgspec.json.Decoder()
-REFUSED = (ValueError, msgspec.DecodeError, RecursionError)
+CUT_SHORT = "the JSON is cut short"
 EXPECTS_MORE = (b",", b":", b"[", b"{")
 
+_DELIMITER = msgspec.json.Decoder(msgspec.Raw)
+_PLAINER = {
+    "unicode code point": "bytes that are not UTF-8; save the file as UTF-8",
+    "hex escape": "an escape that is half of a surrogate pair",
+    "expected value": "expected value, not '{found}'",
+}
+"""Only the text of a message depends on these words of jiter's."""
 _POSITION = re.compile(r"(.*) at line (\d+) column (\d+)")
 _BETWEEN_OBJECTS = re.compile(rb"(?<=\})(?=\s*\{)")
 _MARKS = bytes(byte in b'"[]{},' for byte in range(256))
@@ -27,7 +36,7 @@ class Scanner:
     """Follows nesting through consecutive blocks, without parsing them."""
 
     def __init__(self) -> None:
-        self._depth = 0
+        self.depth = 0
         self._quoted = False
         self._escaped = False
 
@@ -44,11 +53,16 @@ class Scanner:
         marks = np.frombuffer(block, np.uint8).take(offsets)
         outside = np.logical_xor.accumulate(marks == ord('"')) == self._quoted
         change = _DEPTH_CHANGE.take(marks) * outside
-        depth = change.cumsum(dtype=np.int32) + self._depth
-        self._depth = int(depth[-1])
+        depth = change.cumsum(dtype=np.int32) + self.depth
+        self.depth = int(depth[-1])
         self._quoted = not outside[-1]
         commas = (depth == 1) & outside & (marks == ord(","))
         return offsets[commas].tolist(), offsets[(depth == 0) & (change < 0)].tolist()
+
+    def ends_in(self, text: bytes) -> list[int]:
+        """The offset after each top-level object or array, in a text of any size."""
+        starts = range(0, len(text), BLOCK_BYTES)
+        return [at + end + 1 for at in starts for end in self.feed(text[at : at + BLOCK_BYTES])[1]]
 
 
 def count_lines(text: bytes) -> int:
@@ -58,41 +72,43 @@ def count_lines(text: bytes) -> int:
 
 def parse_lines(block: JsonLines) -> tuple[list[Any], bool]:
     """The records of `block`, and whether all are good. A bad one is a `BadRecord`."""
-    try:
-        return within_depth(uncollected(DECODER.decode_lines, block.data)), True
-    except REFUSED:
-        pass
-    try:
-        return uncollected(list, map(jiter.from_json, filter(bytes.strip, block.data.split(b"\n")))), True
-    except ValueError:
-        return uncollected(list, _parse_by_record(block)), False
+    for texts_of in (_lines, _values):
+        with suppress(ValueError, msgspec.DecodeError, RecursionError):
+            return uncollected(list, map(jiter.from_json, texts_of(block.data))), True
+    return uncollected(list, _parse_by_record(block)), False
+
+
+def _lines(text: bytes) -> Iterator[bytes]:
+    return filterfalse(bytes.isspace, io.BytesIO(text))
+
+
+def _values(text: bytes) -> Iterator[bytes]:
+    return map(bytes, _DELIMITER.decode_lines(text))
 
 
 def parse_value(text: bytes, line: int) -> Any:
     """The one value in `text`, which starts on `line`, or a `BadRecord`."""
+    text = text.rstrip() + b" "  # an error at this space means that more should have come
     try:
-        return within_depth([DECODER.decode(text)])[0]
-    except REFUSED:
-        pass
-    try:
-        return jiter.from_json(text.rstrip())
+        return jiter.from_json(text)
     except ValueError as error:
         position = _POSITION.match(str(error))
         cause, inner_line, column = position.groups() if position else (str(error), "1", "1")
     where = f"line {line + int(inner_line) - 1}"
-    if "recursion limit" in cause:
+    offset = len(text) - len(text.split(b"\n", int(inner_line) - 1)[-1]) + max(int(column) - 1, 0)
+    if offset > MAX_DEPTH and _depth_after(text[:offset]) > MAX_DEPTH:
         return BadRecord.too_deep(where)
-    if cause.startswith("EOF"):
-        return BadRecord(where, f"the JSON is cut short ({cause})")
-    if "unicode code point" in cause:
-        cause = "bytes that are not UTF-8; save the file as UTF-8"
-    elif "hex escape" in cause:
-        cause = "an escape that is half of a surrogate pair"
-    elif cause == "expected value":
-        start = len(text) - len(text.split(b"\n", int(inner_line) - 1)[-1]) + max(int(column) - 1, 0)
-        found = text[start : start + 20].partition(b"\n")[0].rstrip()
-        cause += f", not '{found.decode(errors='replace')}'"
+    if offset >= len(text) - 1:
+        return BadRecord(where, f"{CUT_SHORT} ({cause})")
+    found = text[offset : offset + 20].partition(b"\n")[0].rstrip().decode(errors="replace")
+    cause = next((own.format(found=found) for words, own in _PLAINER.items() if words in cause), cause)
     return BadRecord(where, f"invalid JSON at column {column}: {cause}")
+
+
+def _depth_after(text: bytes) -> int:
+    scanner = Scanner()
+    scanner.ends_in(text)
+    return scanner.depth
 
 
 def _parse_by_record(block: JsonLines) -> Iterator[Any]:
@@ -140,17 +156,13 @@ def _parse_piece(text: bytes, line: int) -> list[Any]:
 
 def _parse_whole(text: bytes, line: int) -> list[Any]:
     """Every value in `text`, or one `BadRecord`."""
-    try:
-        return within_depth(DECODER.decode_lines(text))
-    except REFUSED:
-        value = parse_value(text, line)
-    if not (isinstance(value, BadRecord) and value.cause.endswith("trailing characters")):
+    value = parse_value(text, line)
+    if not isinstance(value, BadRecord):
         return [value]
-    scanner = Scanner()
-    starts = range(0, len(text), BLOCK_BYTES)
-    ends = [at + end + 1 for at in starts for end in scanner.feed(text[at : at + BLOCK_BYTES])[1]]
+    with suppress(ValueError, msgspec.DecodeError, RecursionError):
+        return list(map(jiter.from_json, _values(text)))
     values = []
-    for start, end in pairwise([0, *ends, len(text)]):
+    for start, end in pairwise([0, *Scanner().ends_in(text), len(text)]):
         if part := text[start:end].rstrip():
             values.append(parse_value(part, line))
             if isinstance(values[-1], BadRecord):
