@@ -16,6 +16,8 @@ from hmilkit.tree.plain import instant, key_text
 
 _ARRAY = re.compile(rb"[\x90-\x9f]|\xdc..|\xdd....", re.DOTALL)
 _MAP = re.compile(rb"[\x80-\x8f\xde\xdf]")
+_FIRST_KEY = re.compile(rb"(?:[\x80-\x8f]|\xde..)([\xa1-\xbf])", re.DOTALL)
+_DAMAGED_LENGTH = "or a length in it is damaged" + REST_UNREAD
 
 
 class MessagePackFormat(Format):
@@ -32,8 +34,8 @@ class MessagePackFormat(Format):
         blocks = read_blocks(stream)
         head = next(blocks, b"")
         # Every ASCII character is also a small integer.
-        if re.match(r"(?s)[ -~]{2}|[{\[]\s", text_start(head[:64])) and not self.recognises(head, options):
-            yield BadRecord("byte 0", "this is text, such as JSON, and not MessagePack")
+        if re.match(r"[ -~][ -~\t\r\n]", text_start(head[:64])) and not self.recognises(head, options):
+            yield BadRecord("byte 0", "this is text, such as JSON, and not MessagePack" + REST_UNREAD)
         elif (header := _ARRAY.match(head)) and not _has_several_values(head):
             count = int.from_bytes(header[0][1:]) if header.end() > 1 else head[0] & 0x0F
             yield from _read_values(chain([head[header.end() :]], blocks), header.end(), count)
@@ -76,7 +78,10 @@ def _read_values(blocks: Iterator[bytes], origin: int, expected: int | None) -> 
         except ValueError as error:
             failure = error
         if ends:
-            yield from _unpack_run(held, ends, count, origin + start)
+            records = _unpack_run(held, ends, count, origin + start)
+            yield from records
+            if _ends_file(records[-1]):
+                return
             del held[: ends[-1]]
             start += ends[-1]
             count += len(ends)
@@ -92,7 +97,9 @@ def _read_values(blocks: Iterator[bytes], origin: int, expected: int | None) -> 
         else:
             continue
         return
-    if held or expected not in (None, count):
+    if expected and expected > (count + 1 if held else count):
+        yield BadRecord(where, f"the MessagePack is cut short, {_DAMAGED_LENGTH}")
+    elif held or expected not in (None, count):
         yield cut_short(where, "the MessagePack", len(held), start, count)
 
 
@@ -104,10 +111,17 @@ def _unpack_run(data: bytearray, ends: list[int], count: int, offset: int) -> li
     for checks in ({"max_bin_len": 0}, {"object_hook": _require_text_keys}):
         with suppress(ValueError, TypeError, OverflowError, RecursionError):
             return _within_depth(uncollected(msgpack.unpackb, run, timestamp=3, ext_hook=_opaque, **checks))
-    return [
-        _unpack_any(data[start:end], f"record {number} at byte {offset + start}")
-        for number, (start, end) in enumerate(pairwise([0, *ends]), count + 1)
-    ]
+    records = []
+    for number, (start, end) in enumerate(pairwise([0, *ends]), count + 1):
+        where = f"record {number} at byte {offset + start}"
+        records.append(_unpack_any(data[start:end], data[end : end + 5], where))
+        if _ends_file(records[-1]):
+            break
+    return records
+
+
+def _ends_file(record: Any) -> bool:
+    return type(record) is BadRecord and record.ends_file
 
 
 def _within_depth(documents: list[Any]) -> list[Any]:
@@ -131,7 +145,7 @@ def _require_text_keys(mapping: dict[Any, Any]) -> dict[str, Any]:
     return mapping
 
 
-def _unpack_any(data: bytearray, where: str) -> Any:
+def _unpack_any(data: bytearray, following: bytearray, where: str) -> Any:
     """One record, with keys of any kind and times of any size."""
     import msgpack
 
@@ -151,7 +165,19 @@ def _unpack_any(data: bytearray, where: str) -> Any:
         return _within_depth([record])[0]
     except RecursionError:
         return BadRecord.too_deep(where)
-    except UnicodeDecodeError:
+    except UnicodeDecodeError as error:
+        if _overruns(error.object, data, following):
+            return BadRecord(where, f"a string is not UTF-8, {_DAMAGED_LENGTH}")
         return BadRecord(where, "a string is not UTF-8")
     except ValueError as error:
         return BadRecord(where, f"invalid MessagePack: {error}")
+
+
+def _overruns(string: bytes, record: bytearray, following: bytearray) -> bool:
+    """Whether a record has run on into later ones: it holds their start, or no record follows it."""
+    if key := _FIRST_KEY.match(record):
+        opening = record[: key.end() + (key[1][0] & 0x1F)]
+        if record.count(opening) > 1 or opening[key.start(1) :] in string:
+            return True
+    same_kind = all(bool(kind.match(following)) == bool(kind.match(record)) for kind in (_MAP, _ARRAY))
+    return bool(following) and not same_kind

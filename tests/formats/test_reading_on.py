@@ -2,6 +2,8 @@
 
 import io
 import json
+import warnings
+from contextlib import suppress
 
 import msgpack
 import pyarrow as pa
@@ -215,3 +217,49 @@ def test_a_failing_stream_is_not_damage(adapter, write):
 
     with pytest.raises(OSError, match="the disk is gone"):
         list(adapter().read(Failing(write(pa.table({"n": range(100_000)}))), SKIP))
+
+
+def lost_in_silence(data, format, rows):
+    """Whether one count in `skipped` hides several of `rows`, with no word of an unread rest."""
+    documents = hk.read(data, format=format, on_error="skip")
+    with warnings.catch_warnings(action="ignore", category=hk.UnreadWarning):
+        found = list(documents)
+    lost = sum(row not in found for row in rows)
+    return 0 < documents.skipped.count < lost and not documents.skipped.unread
+
+
+@pytest.mark.parametrize("indent", [None, 0, 2, "a line each"])
+@pytest.mark.parametrize("rows", [ROWS[:3], [{"n": n} for n in range(4)], ["a", "b", "c", "d"]])
+def test_no_stray_or_lost_mark_hides_the_items_of_a_json_array(rows, indent):
+    lines = "[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n"
+    text = lines if indent == "a line each" else json.dumps(rows, indent=indent)
+    for at in range(1, len(text)):
+        changed = [text[:at] + mark + text[at:] for mark in '{}[]"']
+        for damaged in [*changed, text[:at] + text[at + 1 :]] if text[at] in '{}[]"' else changed:
+            with suppress(ReadError):  # as for a second array
+                assert not lost_in_silence(damaged.encode(), "json", rows), damaged
+
+
+@pytest.mark.parametrize("in_array", [False, True])
+def test_no_damaged_string_length_hides_messagepack_records(in_array):
+    rows = [{"n": n, "note": "x" * 40, "done": True} for n in range(12)]
+    data = msgpack.packb(rows) if in_array else b"".join(map(msgpack.packb, rows))
+    at = data.index(b"\xd9\x28", 100) + 1
+    for length in range(256):
+        assert not lost_in_silence(data[:at] + bytes([length]) + data[at + 1 :], "msgpack", rows), length
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("lines.msgpack", b'{"n": 1}\n{"n": 2}\n'),
+        ("numbers.msgpack", b"1\n2\n3\n"),
+        ("stray.json", b'[{"n": 1}, [{"n": 2}, {"n": 3}]'),
+        ("short.msgpack", msgpack.packb([{"n": n} for n in range(5)])[:-12]),
+    ],
+)
+def test_a_command_that_left_records_unread_ends_with_status_3(name, content, cli, jsonl, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    result = cli("schema", jsonl([{"n": 0}]), tmp_path / name, "--on-error", "skip")
+    assert result.returncode == 3
+    assert REST_UNREAD in result.stderr

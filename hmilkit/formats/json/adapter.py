@@ -10,7 +10,7 @@ from hmilkit import limits
 from hmilkit.formats.contract import BadRecord, Format, JsonLines, ReadOptions
 from hmilkit.formats.encodings import as_utf8, first_characters
 from hmilkit.formats.json.array import read_array
-from hmilkit.formats.json.text import EXPECTS_MORE, Scanner, count_lines
+from hmilkit.formats.json.text import EXPECTS_MORE, Scanner, count_lines, parse_value
 from hmilkit.formats.streams import read_blocks
 
 _ARRAY_START = re.compile(rb"\s*\[")
@@ -55,7 +55,13 @@ class JsonLinesFormat(JsonFormat):
 
 def _has_several_values(head: bytes) -> bool:
     ends = Scanner().feed(head)[1]
-    return bool(ends) and head[ends[0] + 1 :].lstrip()[:1] not in _CONTINUES
+    rest = head[ends[0] + 1 :] if ends else b""
+    if rest.lstrip()[:1] in _CONTINUES:
+        return False
+    # After a stray closing bracket, the array goes on with an item and then a comma or its own end.
+    commas, closings = Scanner().feed(b"[" + rest)
+    marks = commas[:1] + closings[:1]
+    return not marks or isinstance(parse_value(rest[: min(marks) - 1], 1), BadRecord)
 
 
 def _read_values(blocks: Iterator[bytes]) -> Iterator[JsonLines | BadRecord]:

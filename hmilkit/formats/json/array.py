@@ -14,6 +14,10 @@ from hmilkit.formats.contract import REST_UNREAD, BadRecord
 from hmilkit.formats.json.text import CUT_SHORT, Scanner, count_lines, parse_value
 
 _LINE_START = re.compile(rb"[ \t\r\n]*\n([ \t]*)[{\[]")
+_BOUNDARY = rb"""\n(?=(?-x:INDENT)\{)  # before an object
+    | ,[ \t\r\]}]*\n(?=(?-x:INDENT)[\]}]?[^\s,\]}])  # after a comma, even with a stray bracket near it
+    | \n(?-x:INDENT)[\]}],  # after an item's last line
+"""
 _STRAY_BRACKET = re.compile(rb"\}|\]\s*[,\]}]")
 _SAMPLE_BYTES = 65_536
 
@@ -77,7 +81,8 @@ def _item_boundary(head: bytes, opening: int) -> re.Pattern[bytes] | None:
     found = next(filter(None, (_LINE_START.match(head, start) for start in starts)), None)
     if not found or re.search(rb"\n%b[{\[]\r?\n%b[^\s\]}]" % (found[1], found[1]), head[opening:]):
         return None
-    return re.compile(rb"\n(?=%b\{)|,[ \t\r]*\n(?=%b[^\s,\]}])" % (found[1], found[1]))
+    boundary = re.compile(_BOUNDARY.replace(b"INDENT", found[1]), re.VERBOSE)
+    return boundary if len(boundary.findall(head)) > 1 else None  # else the damage may be in that indentation
 
 
 def _read_by_lines(blocks: Iterator[bytes], boundary: re.Pattern[bytes], line: int) -> Iterator[Any]:
@@ -116,9 +121,10 @@ def _parse_line(text: bytes, line: int) -> list[Any]:
 def _unclosed(rest: bytes, line: int) -> BadRecord:
     """The input has ended inside the array."""
     last = parse_value(rest, line)
+    is_cut = not isinstance(last, BadRecord) or last.cause.startswith(CUT_SHORT)
     if not isinstance(last, BadRecord):
-        return BadRecord(f"line {line + count_lines(rest)}", "the array is never closed")
-    if last.cause.startswith(CUT_SHORT):
+        last = BadRecord(f"line {line + count_lines(rest)}", "the array is never closed")
+    if is_cut and not rest.rstrip().endswith(b"]"):  # else a stray bracket or quote may hide all later items
         return last
     return BadRecord(last.where, last.cause + REST_UNREAD, last.past_limit)
 
