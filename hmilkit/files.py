@@ -58,19 +58,13 @@ def writing(output: FilePath | None, kind: str) -> Iterator[None]:
     """Fail now if `output` cannot be written, and inside the block when it is opened as an input."""
     if output is not None:
         check_writable(output, kind)
-    with _reserving(None if output is None else identity_of(output), str(output)):
+    with reserving(None if output is None else identity_of(output), str(output)):
         yield
 
 
 @contextmanager
-def writing_to(stream: Any, name: str) -> Iterator[None]:
-    """As `writing`, for an open file."""
-    with _reserving(identity_of_stream(stream), name):
-        yield
-
-
-@contextmanager
-def _reserving(identity: Identity | None, name: str) -> Iterator[None]:
+def reserving(identity: Identity | None, name: str) -> Iterator[None]:
+    """Inside the block, fail when the file of this identity is opened as an input."""
     token = _outputs.set((*_outputs.get(), (identity, name)) if identity else _outputs.get())
     try:
         yield

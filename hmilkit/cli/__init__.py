@@ -11,9 +11,10 @@ from typing import Any
 import typer
 
 from hmilkit.cli import demo, embed, evaluate, explain, export, plugins, predict, schema, train
+from hmilkit.cli.common import with_option_groups
 from hmilkit.display import printable
 from hmilkit.errors import HmilkitError, UnreadWarning
-from hmilkit.files import writing_to
+from hmilkit.files import identity_of_stream, reserving
 
 _INCOMPLETE = 3
 
@@ -34,7 +35,7 @@ for command in (
     explain.explain,
     embed.embed,
 ):
-    app.command()(command)
+    app.command()(with_option_groups(command))
 app.add_typer(plugins.app, name="plugins")
 
 
@@ -54,7 +55,7 @@ def main() -> None:
     log = logging.getLogger("hmilkit")
     log.addHandler(handler)
     try:
-        with _failing_if_unread(), writing_to(sys.stdout, "standard output"):
+        with _failing_if_unread(), reserving(identity_of_stream(sys.stdout), "standard output"):
             app(prog_name="hmilkit")
     except BrokenPipeError:  # as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hmilkit.cli import common, engines
+from hmilkit.cli import common
 from hmilkit.files import RESULTS, check_input, writing
 
 
@@ -22,14 +22,9 @@ def embed(
         list[str] | None, Option(help="A path, or $file, to copy to a .parquet file.", metavar="PATH")
     ] = None,
     device: common.Device = None,
-    jobs: engines.Jobs = None,
-    engine: engines.Engine = None,
-    address: engines.Address = None,
-    format: common.Format = None,
-    records: common.Records = None,
-    descriptor: common.Descriptor = None,
-    message: common.Message = None,
-    on_error: common.OnError = None,
+    *,
+    workers: common.Workers,
+    reading: common.Reading,
 ) -> None:
     """Write a vector for each document, in input order."""
     from hmilkit.explain.embedding import Embedder
@@ -41,9 +36,7 @@ def embed(
         for file in files:
             stack.enter_context(writing(file, RESULTS))
         check_input(model)
-        documents = common.documents_for(
-            scorer, data, common.reading(format, records, descriptor, message, on_error)
-        )
-    rows = embedder.write(documents, output, keep or (), jobs=jobs, engine=engine, address=address)
+        documents = common.documents_for(scorer, data, reading)
+    rows = embedder.write(documents, output, keep or (), **workers)
     common.report_drift(scorer)
     print(f"saved {' and '.join(map(str, files))}: {rows:,} vectors of {embedder.width} numbers")

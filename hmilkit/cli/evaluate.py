@@ -16,23 +16,16 @@ def evaluate(
     html: Annotated[
         Path | None, Option(help="Write a page of tables and charts to this file.", metavar="FILE")
     ] = None,
-    target: common.Target = None,
-    labels: common.Labels = None,
-    on: common.On = None,
+    *,
+    labelling: common.Labelling,
     device: common.Device = None,
-    format: common.Format = None,
-    records: common.Records = None,
-    descriptor: common.Descriptor = None,
-    message: common.Message = None,
-    on_error: common.OnError = None,
+    reading: common.Reading,
 ) -> None:
     """Score a model on labelled documents."""
     with writing(html, REPORT):
         scorer = common.open_model(model, device)
-        documents = common.documents_for(
-            scorer, data, common.reading(format, records, descriptor, message, on_error)
-        )
-        outcomes = scorer.outcomes(documents, target=target, labels=labels, on=on)
+        documents = common.documents_for(scorer, data, reading)
+        outcomes = scorer.outcomes(documents, **labelling)
     common.report_drift(scorer)
     if html:
         from hmilkit.report import evaluation_html, save_page

@@ -31,19 +31,14 @@ def explain(
     ] = 0.1,
     as_json: common.AsJson = False,
     device: common.Device = None,
-    format: common.Format = None,
-    records: common.Records = None,
-    descriptor: common.Descriptor = None,
-    message: common.Message = None,
-    on_error: common.OnError = None,
+    *,
+    reading: common.Reading,
 ) -> None:
     """Show the part of each document that keeps its prediction, or the importance of each path."""
     from hmilkit.explain import explanations, shuffling
 
     scorer = common.open_model(model, device)
-    documents = common.documents_for(
-        scorer, data, common.reading(format, records, descriptor, message, on_error)
-    )
+    documents = common.documents_for(scorer, data, reading)
     if importance:
         ranked = shuffling.importance(scorer, documents, sample=limit or shuffling.SAMPLE)
         common.print_json(ranked.to_json()) if as_json else print(ranked)

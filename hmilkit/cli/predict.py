@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hmilkit.cli import common, engines
+from hmilkit.cli import common
 from hmilkit.files import RESULTS, writing
 
 
@@ -19,24 +19,18 @@ def predict(
         list[str] | None, Option(help="A path, or $file, to copy to the output.", metavar="PATH")
     ] = None,
     device: common.Device = None,
-    jobs: engines.Jobs = None,
-    engine: engines.Engine = None,
-    address: engines.Address = None,
-    format: common.Format = None,
-    records: common.Records = None,
-    descriptor: common.Descriptor = None,
-    message: common.Message = None,
-    on_error: common.OnError = None,
+    *,
+    workers: common.Workers,
+    reading: common.Reading,
 ) -> None:
     """Write a prediction for each document, in input order."""
     from hmilkit.runtime.results import results_of
     from hmilkit.runtime.writers import write_results
 
-    reading = common.reading(format, records, descriptor, message, on_error)
     output = None if str(output) == "-" else output
     with writing(output, RESULTS):
         scorer = common.open_model(model, device)
         documents = common.documents_for(scorer, data, reading)
-    results = results_of(scorer, documents, keep or [], jobs=jobs, engine=engine, address=address)
+    results = results_of(scorer, documents, keep or [], **workers)
     write_results(results, scorer.description.task, output)
     common.report_drift(scorer)

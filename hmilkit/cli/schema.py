@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import hmilkit
-from hmilkit.cli import common, engines
+from hmilkit.cli import common
 from hmilkit.errors import ReadError
 from hmilkit.files import REPORT, writing
 
@@ -17,21 +17,16 @@ def schema(
     html: Annotated[
         Path | None, Option(help="Write a page with a searchable tree to this file.", metavar="FILE")
     ] = None,
-    jobs: engines.Jobs = None,
-    engine: engines.Engine = None,
-    address: engines.Address = None,
-    format: common.Format = None,
-    records: common.Records = None,
-    descriptor: common.Descriptor = None,
-    message: common.Message = None,
-    on_error: common.OnError = None,
+    *,
+    workers: common.Workers,
+    reading: common.Reading,
 ) -> None:
     """Show what the documents hold at each path, and the leaves that would encode it."""
     from hmilkit.sources.reader import read_once
 
     with writing(html, REPORT):
-        documents = read_once(data, **common.reading(format, records, descriptor, message, on_error))
-    inferred = hmilkit.infer_schema(documents, jobs=jobs, engine=engine, address=address)
+        documents = read_once(data, **reading)
+    inferred = hmilkit.infer_schema(documents, **workers)
     if not inferred.documents:
         raise ReadError(f"there are no documents in {documents.describe()}")
     extractor = hmilkit.suggest_extractor(inferred)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 import hmilkit
-from hmilkit.cli import common, engines
+from hmilkit.cli import common
 from hmilkit.errors import HmilkitError
 
 Paths = list[str] | None
@@ -19,9 +19,8 @@ _INTERRUPTED = 130
 def train(
     data: common.Data,
     output: Annotated[Path | None, Option("--output", "-o", help="The model file.", metavar="MODEL")] = None,
-    target: common.Target = None,
-    labels: common.Labels = None,
-    on: common.On = None,
+    *,
+    labelling: common.Labelling,
     task: Annotated[
         str | None, Option(help="classification, multilabel or regression. By default the labels tell.")
     ] = None,
@@ -60,20 +59,15 @@ def train(
     memory_mb: Annotated[
         float | None, Option(help="Parsed documents past this are kept on disk. [default: 64]", metavar="MB")
     ] = None,
-    jobs: engines.Jobs = None,
-    engine: engines.Engine = None,
-    address: engines.Address = None,
+    workers: common.Workers,
     config: Annotated[Path | None, Option(help="A TOML file with any options of fit. Flags win.")] = None,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no choices and no progress.")] = False,
-    format: common.Format = None,
-    records: common.Records = None,
-    descriptor: common.Descriptor = None,
-    message: common.Message = None,
-    on_error: common.OnError = None,
+    reading: common.Reading,
 ) -> None:
     """Train a model on labelled documents."""
     flags = {name: value for name, value in locals().items() if value not in (None, [])}
-    for name in ("data", "config", "quiet", "leaf"):
+    flags |= {**labelling, **workers, **reading}
+    for name in ("labelling", "workers", "reading", "data", "config", "quiet", "leaf"):
         flags.pop(name, None)
     for name in flags.keys() & {"missing_label", "class_weight"}:
         flags[name] = _literal(flags[name])
