@@ -5,9 +5,15 @@ from hmilkit.plugin.hooks import hookimpl
 
 @hookimpl
 def hmilkit_formats() -> list[type]:
-    from hmilkit.formats.builtin import FORMATS
+    """Input with no known suffix has the first that recognises it. Each imports its library when it reads."""
+    from hmilkit.formats.arrow.adapter import ArrowFormat, ParquetFormat
+    from hmilkit.formats.json.adapter import JsonFormat, JsonLinesFormat
+    from hmilkit.formats.msgpack import MessagePackFormat
+    from hmilkit.formats.protobuf.adapter import DelimitedProtobufFormat, ProtobufFormat, SingleProtobufFormat
+    from hmilkit.formats.xml.adapter import XmlFormat
 
-    return list(FORMATS)
+    protobuf = [ProtobufFormat, DelimitedProtobufFormat, SingleProtobufFormat]
+    return [ParquetFormat, ArrowFormat, JsonFormat, JsonLinesFormat, XmlFormat, *protobuf, MessagePackFormat]
 
 
 @hookimpl

@@ -1,5 +1,6 @@
 """Estimators for scikit-learn. `X` is a sequence of documents, or any other source."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ import hmilkit
 from hmilkit.labels.task import CLASSIFICATION, MULTILABEL, REGRESSION
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class _Estimator(BaseEstimator):
     """The parameters are those of `hmilkit.fit`, where None means its default. `options` holds any others.
 
@@ -25,38 +27,20 @@ class _Estimator(BaseEstimator):
         model_: The fitted `hmilkit.Model`, which can be saved and exported.
     """
 
-    def __init__(
-        self,
-        *,
-        width: int | None = None,
-        members: int | None = None,
-        aggregation: Any = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        feature_dropout: float | None = None,
-        dropout: float | None = None,
-        drop: Any = None,
-        leaves: Any = None,
-        class_weight: Any = None,
-        device: str | None = None,
-        random_state: Any = 0,
-        options: dict[str, Any] | None = None,
-    ) -> None:
-        self.width = width
-        self.members = members
-        self.aggregation = aggregation
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.feature_dropout = feature_dropout
-        self.dropout = dropout
-        self.drop = drop
-        self.leaves = leaves
-        self.class_weight = class_weight
-        self.device = device
-        self.random_state = random_state
-        self.options = options
+    width: int | None = None
+    members: int | None = None
+    aggregation: Any = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    feature_dropout: float | None = None
+    dropout: float | None = None
+    drop: Any = None
+    leaves: Any = None
+    class_weight: Any = None
+    device: str | None = None
+    random_state: Any = 0
+    options: dict[str, Any] | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from hmilkit.batch.layout import Layout, Node
-from hmilkit.formats.values import key_text
 from hmilkit.tree.documents import TEXT_KEY, Document, Elements
 from hmilkit.tree.paths import ROOT, Path, advance
+from hmilkit.tree.plain import key_text
 
 
 @dataclass(slots=True)

@@ -1,7 +1,6 @@
 """Binary streams: looking ahead, decompressing, and reading in blocks."""
 
 import bz2
-import codecs
 import gzip
 import io
 import json
@@ -9,7 +8,7 @@ import lzma
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO, cast
 
@@ -179,11 +178,3 @@ def read_blocks(stream: BinaryIO) -> Iterator[bytes]:
         raise
     if pieces:
         yield b"".join(pieces)
-
-
-def as_utf8(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
-    """Blocks of text in `encoding`, as UTF-8 with no byte order mark."""
-    if encoding not in ("utf-8", "utf-8-sig"):
-        return (text.encode() for text in codecs.iterdecode(blocks, encoding))
-    # The parser checks UTF-8, and can name the line of a bad byte.
-    return (block if index else block.removeprefix(codecs.BOM_UTF8) for index, block in enumerate(blocks))

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import compress
-from typing import Any, NamedTuple, TypeVar
+from operator import attrgetter
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -25,16 +26,8 @@ from hmilkit.sources.reader import Documents, read_once
 T = TypeVar("T")
 Run = Callable[[Batch], np.ndarray]
 Errors = list[tuple[int, str]]
-
-
-class _Skips(NamedTuple):
-    """All that most callers need back of a chunk."""
-
-    errors: Errors
-
-    @classmethod
-    def of(cls, chunk: Chunk) -> "_Skips":
-        return cls(chunk.errors)
+_errors_of: Callable[[Chunk], Errors] = attrgetter("errors")
+"""All that most callers need back of a chunk."""
 
 
 @dataclass
@@ -69,7 +62,8 @@ class Scorer(ABC):
     """
 
     def __init__(self, batcher: Batcher, description: Description) -> None:
-        self.batcher, self.description = batcher, description
+        self.batcher = batcher
+        self.description = description
         self.drift = Drift()
         """Counts, by path, what the model could not use."""
 
@@ -101,7 +95,8 @@ class Scorer(ABC):
         self, source: Any, run: Run, pick: Callable[[Chunk], T], options: dict[str, Any]
     ) -> Iterator[tuple[T, np.ndarray]]:
         """For each chunk, what `pick` takes from it and what `run` makes of it. Both run in the workers."""
-        engine, work = Engine.take(options), partial(_score, self.batcher, run, pick)
+        engine = Engine.take(options)
+        work = partial(_score, self.batcher, run, pick)
         for picked, outputs, findings in engine.map_chunks(work, self.read(source, **options)):
             self.drift.add(len(outputs), findings)
             yield picked, outputs
@@ -109,7 +104,7 @@ class Scorer(ABC):
     def predict(self, source: Any, **reading: Any) -> list[Any]:
         """A label, a list of labels or a number for each document, in order."""
         predictions: list[Any] = []
-        for (errors,), outputs in self.scored(source, self.run, _Skips.of, reading):
+        for errors, outputs in self.scored(source, self.run, _errors_of, reading):
             own = self.description.task.decode(outputs)
             for position, _ in errors:
                 own.insert(position, None)
@@ -122,17 +117,12 @@ class Scorer(ABC):
             raise HmilkitError("a regression model has no probabilities: use predict")
         return self._collect(self.run, source, reading)
 
-    def evaluate(
-        self,
-        source: Any,
-        *,
-        target: str | None = None,
-        labels: Any = None,
-        on: str | None = None,
-        **reading: Any,
-    ) -> dict[str, Any]:
-        """The task's metrics on the documents that have a label. Labels are found as in training."""
-        return self.outcomes(source, target=target, labels=labels, on=on, **reading).metrics()
+    def evaluate(self, source: Any, **options: Any) -> dict[str, Any]:
+        """The task's metrics on the documents that have a label.
+
+        Labels are found as in training, unless `target`, `labels` or `on` says otherwise.
+        """
+        return self.outcomes(source, **options).metrics()
 
     def outcomes(
         self,
@@ -176,7 +166,7 @@ class Scorer(ABC):
         return Outcomes(self.description.task, truth, np.concatenate(outputs), total - len(truth))
 
     def _collect(self, run: Run, source: Any, reading: dict[str, Any]) -> np.ndarray:
-        parts = [with_gaps(outputs, skips) for skips, outputs in self.scored(source, run, _Skips.of, reading)]
+        parts = [_with_gaps(own, errors) for errors, own in self.scored(source, run, _errors_of, reading)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts or [run(self.batcher(()))])
 
 
@@ -190,8 +180,8 @@ def _itself(chunk: Chunk) -> Chunk:
     return chunk
 
 
-def with_gaps(outputs: np.ndarray, chunk: Chunk | _Skips) -> np.ndarray:
+def _with_gaps(outputs: np.ndarray, errors: Errors) -> np.ndarray:
     """`outputs` with a row of NaN in the place of each skipped record."""
-    if not (errors := chunk.errors):
+    if not errors:
         return outputs
     return np.insert(outputs, [position - at for at, (position, _) in enumerate(errors)], np.nan, axis=0)

@@ -29,7 +29,8 @@ def check_shape(aggregation: type[Aggregation]) -> None:
 
 def check_order_invariance(aggregation: type[Aggregation]) -> None:
     """The order of a bag's items does not matter."""
-    items, bags = random_rows(sum(_SIZES)), Bags.of_sizes(_SIZES)
+    items = random_rows(sum(_SIZES))
+    bags = Bags.of_sizes(_SIZES)
     expected = _pooled(aggregation, items, bags)
     for reorder in (lambda bag: bag.flip(0), lambda bag: bag.roll(1, 0)):
         moved = torch.cat([reorder(bag) for bag in items.split(_SIZES)])
@@ -51,7 +52,8 @@ def check_empty_bags(aggregation: type[Aggregation]) -> None:
     """Empty bags, and no bags at all, are taken. Their rows are ignored, but must not spoil gradients."""
     module = seeded(lambda: aggregation(WIDTH))
     for sizes in ([0, 2, 0, 3, 0], [0, 0], []):
-        items, bags = random_rows(sum(sizes)).requires_grad_(), Bags.of_sizes(sizes)
+        items = random_rows(sum(sizes)).requires_grad_()
+        bags = Bags.of_sizes(sizes)
         pooled = module(items.clone(), bags)
         require(len(pooled) == len(sizes), f"bags of sizes {sizes} give {len(pooled)} rows")
         require_finite_gradients(
@@ -79,21 +81,10 @@ def check_direct(aggregation: type[Aggregation]) -> None:
     """With `direct = True`, equal items may come once, and an empty bag gives zeros."""
     if not aggregation.direct:
         return
-    distinct, offsets = random_rows(3), [0, 4, 4, 7]
-    shared = Bags(torch.tensor([2, 0, 2, 2, 1, 0, 1]), torch.tensor(offsets))
+    distinct = random_rows(3)
+    shared = Bags(torch.tensor([2, 0, 2, 2, 1, 0, 1]), torch.tensor([0, 4, 4, 7]))
     expected = _pooled(aggregation, *shared.expanded(distinct))
     require(not expected[1].any(), "it is marked direct, but an empty bag does not give zeros")
     require_close(
         _pooled(aggregation, distinct, shared), expected, "it is marked direct, but needs a row for each item"
     )
-
-
-CHECKS = (
-    check_shape,
-    check_order_invariance,
-    check_batch_independence,
-    check_empty_bags,
-    check_finite_gradients,
-    check_items_unchanged,
-    check_direct,
-)

@@ -26,7 +26,8 @@ def _reading(case: FormatCase, content: bytes, name: str = "sample", **options: 
 
 
 def _require_documents(case: FormatCase, documents: Documents, how: str = "") -> None:
-    got, expected = list(documents), list(case.documents)
+    got = list(documents)
+    expected = list(case.documents)
     for number, (one, wanted) in enumerate(zip(got, expected, strict=False), 1):
         require(one == wanted, f"{how}document {number} is {one!r:.200}, not {wanted!r:.200}")
     require(len(got) == len(expected), f"{how}there are {len(got)} documents, not {len(expected)}")
@@ -90,6 +91,3 @@ def check_located_errors(case: FormatCase) -> None:
             list(documents)
     except ReadError as error:
         raise ConformanceError("the damage cannot be skipped: yield a BadRecord, do not raise") from error
-
-
-CHECKS = (check_documents, check_plain_values, check_suffixes, check_recognition, check_located_errors)

@@ -72,6 +72,3 @@ def check_settings(case: InputCase) -> None:
     remade = remade_from_json(case.input)
     for value in case.values:
         require(_same(remade.convert(value), case.input.convert(value)), "it holds state outside its fields")
-
-
-CHECKS = (check_converts, check_mistyped_values, check_batch_independence, check_settings)

@@ -9,7 +9,8 @@ from hmilkit.testing.torch_tools import WIDTH, awkward_rows, random_rows, requir
 
 def check_shape(layer: type[Layer]) -> None:
     """Any number of rows, also none, gives as many float32 rows of one length."""
-    module, columns = seeded(lambda: layer(WIDTH)), set()
+    module = seeded(lambda: layer(WIDTH))
+    columns = set()
     for rows in (5, 1, 0):
         output = module(random_rows(rows))
         require(
@@ -33,6 +34,3 @@ def check_finite_gradients(layer: type[Layer]) -> None:
     module = seeded(lambda: layer(WIDTH))
     for description, rows in awkward_rows(7).items():
         require_finite_gradients(module, module(rows.requires_grad_().clone()), description, rows)
-
-
-CHECKS = (check_shape, check_batch_independence, check_finite_gradients)

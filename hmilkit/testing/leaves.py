@@ -80,12 +80,11 @@ def check_features(case: LeafCase) -> None:
 @torch.no_grad()
 def check_batch_independence(case: LeafCase) -> None:
     """A value gives the same alone as among others, in any order."""
-    network, values = _network(case, fitted(case)), list(case.values)
+    network = _network(case, fitted(case))
+    values = list(case.values)
     alone = torch.cat([_vectors(network, [value]) for value in values])
-    require_close(_vectors(network, values), alone, "a value's features depend on the other values")
-    require_close(
-        _vectors(network, values[::-1]).flip(0), alone, "a value's features depend on the other values"
-    )
+    for together in (_vectors(network, values), _vectors(network, values[::-1]).flip(0)):
+        require_close(together, alone, "a value's features depend on the other values")
 
 
 @torch.no_grad()
@@ -123,16 +122,16 @@ def check_finite_gradients(case: LeafCase) -> None:
 def check_settings(case: LeafCase) -> None:
     """The fields are JSON values, and a leaf made from them gives the same features."""
     leaf = fitted(case)
-    original, remade = (
-        _vectors(_network(case, each), case.values) for each in (leaf, remade_from_json(leaf))
-    )
+    original = _vectors(_network(case, leaf), case.values)
+    remade = _vectors(_network(case, remade_from_json(leaf)), case.values)
     require_close(remade, original, "it holds state outside its fields")
 
 
 @torch.no_grad()
 def check_per_path(case: LeafCase) -> None:
     """`encode` reads no field in `per_path`, since one leaf's `encode` serves all paths of its group."""
-    leaf, read = copy(fitted(case)), set()
+    leaf = copy(fitted(case))
+    read = set()
     require(
         set(leaf.per_path) <= vars(leaf).keys(), f"per_path must be a tuple of field names: {leaf.per_path!r}"
     )
@@ -148,15 +147,3 @@ def check_per_path(case: LeafCase) -> None:
     network(batch)
     names = ", ".join(sorted(read & set(leaf.per_path)))
     require(not names, f"encode reads {names}, which is in per_path: pass it through constants()")
-
-
-CHECKS = (
-    check_suitability,
-    check_features,
-    check_batch_independence,
-    check_missing_values,
-    check_mistyped_values,
-    check_finite_gradients,
-    check_settings,
-    check_per_path,
-)

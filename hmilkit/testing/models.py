@@ -44,7 +44,8 @@ class _Job:
                 self.components += map(type, leaf.inputs())
                 _fill(rows, key, subject.values)
             elif subject.kind == "layer":
-                self.leaves[key], self.network["layers"][key] = "numeric", subject
+                self.leaves[key] = "numeric"
+                self.network["layers"][key] = subject
                 _fill(self.documents, key, numbers)
             else:
                 self.leaves["bag[*]"] = "numeric"
@@ -98,6 +99,3 @@ def check_onnx_parity(*subjects: Any) -> None:
             with torch.no_grad():
                 expected = network(extractor(documents))
             require_close(predictor.predict(documents), expected, "the export differs from torch")
-
-
-CHECKS = (check_save_and_load, check_onnx_parity)

@@ -2,26 +2,21 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from hmilkit.errors import PluginError, require_extra
-from hmilkit.plugin.component import check_component
+from hmilkit.plugin.component import HOOKS, check_component
 from hmilkit.testing.cases import component_of
 from hmilkit.testing.checks import Check, ConformanceError
 
-_MODULES = {
-    "format": "formats",
-    "input": "inputs",
-    "leaf": "leaves",
-    "aggregation": "aggregations",
-    "layer": "layers",
-}
 _IN_NETWORK = ("leaf", "aggregation", "layer")
 
 
 def checks_for(*subjects: Any) -> list[Check]:
     """Each subject's own checks, then those of one model that holds all leaves, aggregations and layers."""
-    checks, in_network = [], []
+    checks = []
+    in_network = []
     for subject in subjects:
         component = component_of(subject)
         check_component(component)
@@ -31,7 +26,7 @@ def checks_for(*subjects: Any) -> list[Check]:
         if component.kind in _IN_NETWORK:
             require_extra("train", "torch")
             in_network.append(subject)
-        checks += _bound(_MODULES[component.kind], subject)
+        checks += _bound(HOOKS[component.kind].removeprefix("hmilkit_"), subject)
     return checks + (_bound("models", *in_network) if in_network else [])
 
 
@@ -54,6 +49,11 @@ def parametrize_with_checks(*subjects: Any) -> Callable[[Any], Any]:
     return pytest.mark.parametrize("check", checks_for(*subjects), ids=lambda each: each.name)
 
 
+def checks_in(module: ModuleType) -> list[Callable[..., None]]:
+    """The functions named `check_...` in the module of one contract, in order."""
+    return [function for name, function in vars(module).items() if name.startswith("check_")]
+
+
 def _bound(module: str, *subjects: Any) -> list[Check]:
     """Modules are imported late, so that checking a format or an input needs no torch."""
-    return [Check(function, subjects) for function in import_module(f"hmilkit.testing.{module}").CHECKS]
+    return [Check(function, subjects) for function in checks_in(import_module(f"hmilkit.testing.{module}"))]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from hmilkit.testing.runner import checks_in
 from tests.plugin.installing import add_project, run_without
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -31,7 +32,7 @@ def test_the_reference_lists_every_check():
     rows = [re.findall(r"`(\w+)`", row) for row in table.strip().splitlines()[1:]]
     assert len(rows) == 6
     for module, *names in rows:
-        checks = import_module(f"hmilkit.testing.{module}").CHECKS
+        checks = checks_in(import_module(f"hmilkit.testing.{module}"))
         assert [check.__name__ for check in checks] == [f"check_{name}" for name in names]
 
 

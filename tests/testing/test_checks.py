@@ -23,6 +23,7 @@ from hmilkit.testing import (
     leaves,
     models,
 )
+from hmilkit.testing.runner import checks_in
 
 
 def aggregation(forward, **members):
@@ -214,12 +215,14 @@ def test_every_check_has_a_broken_plugin():
     defined = {
         value for module in modules for name, value in vars(module).items() if name.startswith("check_")
     }
-    assert {row[0] for row in BROKEN} == {check for module in modules for check in module.CHECKS} == defined
+    assert (
+        {row[0] for row in BROKEN} == {check for module in modules for check in checks_in(module)} == defined
+    )
 
 
 def test_the_plugins_are_sound_until_broken():
     testing.check(adapter(), source())
-    for function in leaves.CHECKS:
+    for function in checks_in(leaves):
         function(leaf())
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +22,16 @@ def load_descriptor(descriptor: Any, message: Any) -> tuple[bytes, str | None]:
     """A checked, serialised descriptor set and a message name, from whatever the caller gave."""
     label = "the descriptor"
     if hasattr(message, "DESCRIPTOR"):
-        descriptor, message = descriptor or message, message.DESCRIPTOR.full_name
+        descriptor = descriptor or message
+        message = message.DESCRIPTOR.full_name
     if isinstance(descriptor, descriptor_pb2.FileDescriptorSet):
         data = descriptor.SerializeToString()
     elif hasattr(descriptor, "DESCRIPTOR"):
         data = _from_generated(descriptor.DESCRIPTOR)
         message = message or getattr(descriptor.DESCRIPTOR, "full_name", None)
     elif isinstance(descriptor, str | os.PathLike):
-        label, data = str(descriptor), _from_file(Path(descriptor))
+        label = str(descriptor)
+        data = _from_file(Path(descriptor))
     elif isinstance(descriptor, bytes):
         data = descriptor
     else:
@@ -68,22 +71,14 @@ def _pool(descriptor: bytes) -> tuple[Any, list[str]]:
         raise ReadError(f"not a descriptor set; {_REMEDY}")
     pool = descriptor_pool.DescriptorPool()
     names: list[str] = []
-    waiting = dict(files)
-
-    def add(name: str) -> None:
-        if name not in files:
-            raise ReadError(f"the descriptor set lacks the import {name}; {_REMEDY}")
-        if file := waiting.pop(name, None):
-            for dependency in file.dependency:
-                add(dependency)
-            try:
-                added = pool.AddSerializedFile(file.SerializeToString())
-            except TypeError as error:
-                raise ReadError(f"the descriptor set is damaged: {error}") from None
-            names.extend(known.full_name for known in _message_types(added))
-
-    for name in files:
-        add(name)
+    try:
+        for name in TopologicalSorter({name: file.dependency for name, file in files.items()}).static_order():
+            if name not in files:
+                raise ReadError(f"the descriptor set lacks the import {name}; {_REMEDY}")
+            added = pool.AddSerializedFile(files[name].SerializeToString())
+            names += [known.full_name for known in _message_types(added)]
+    except (TypeError, CycleError) as error:
+        raise ReadError(f"the descriptor set is damaged: {error}") from None
     return pool, names
 
 
@@ -119,13 +114,8 @@ def _compile(path: Path) -> bytes:
     require_extra("proto", "grpc_tools")
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "set.desc")
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "grpc_tools.protoc",
-            *(f"-I{folder}" for folder in path.parents),
-        ]
+        command = [sys.executable, "-P", "-m", "grpc_tools.protoc"]
+        command += [f"-I{folder}" for folder in path.parents]
         command += ["--include_imports", f"--descriptor_set_out={output}", str(path)]
         result = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if result.returncode:

@@ -1,5 +1,6 @@
 """Protocol Buffers messages as plain documents, by a converter that is built once per type."""
 
+import struct
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -7,12 +8,12 @@ from typing import Any
 from google.protobuf import message_factory
 from google.protobuf.descriptor import FieldDescriptor
 
-from hmilkit.formats.values import shortest_float32
 from hmilkit.tree.documents import Document, Pairs
 from hmilkit.tree.plain import instant, key_text
 
 Converter = Callable[[Any], Document]
 
+_FLOAT32 = struct.Struct("f")
 _WRAPPERS = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
 _WRAPPER_TYPES = {f"google.protobuf.{name}Value" for name in _WRAPPERS}
 
@@ -63,6 +64,16 @@ def item_converter(field: Any) -> Converter | None:
         names = {value.number: value.name for value in reversed(field.enum_type.values)}
         return _EnumNames(names).__getitem__
     return shortest_float32 if field.type == FieldDescriptor.TYPE_FLOAT else None
+
+
+@lru_cache(maxsize=4096)
+def shortest_float32(value: float) -> float:
+    """The shortest decimal that is the same float32: 0.1, not 0.10000000149011612."""
+    for pattern in ("%.6g", "%.7g", "%.8g"):
+        short = float(pattern % value)
+        if _FLOAT32.unpack(_FLOAT32.pack(short))[0] == value:
+            return short
+    return float(f"{value:.9g}")
 
 
 class _EnumNames(dict[int, str]):
