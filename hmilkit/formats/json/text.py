@@ -88,21 +88,30 @@ def _values(text: bytes) -> Iterator[bytes]:
 
 def parse_value(text: bytes, line: int) -> Any:
     """The one value in `text`, which starts on `line`, or a `BadRecord`."""
-    text = text.rstrip() + b" "  # an error at this space means that more should have come
+    text = text.rstrip()
     try:
         return jiter.from_json(text)
     except ValueError as error:
-        position = _POSITION.match(str(error))
-        cause, inner_line, column = position.groups() if position else (str(error), "1", "1")
+        refusal = str(error)
+    position = _POSITION.match(refusal)
+    cause, inner_line, column = position.groups() if position else (refusal, "1", "1")
     where = f"line {line + int(inner_line) - 1}"
     offset = len(text) - len(text.split(b"\n", int(inner_line) - 1)[-1]) + max(int(column) - 1, 0)
     if offset > MAX_DEPTH and _depth_after(text[:offset]) > MAX_DEPTH:
         return BadRecord.too_deep(where)
-    if offset >= len(text) - 1:
+    if offset >= len(text) - 1 and _refusal(text + b" ") != refusal:  # a cut moves with the end
         return BadRecord(where, f"{CUT_SHORT} ({cause})")
     found = text[offset : offset + 20].partition(b"\n")[0].rstrip().decode(errors="replace")
     cause = next((own.format(found=found) for words, own in _PLAINER.items() if words in cause), cause)
     return BadRecord(where, f"invalid JSON at column {column}: {cause}")
+
+
+def _refusal(text: bytes) -> str | None:
+    try:
+        jiter.from_json(text)
+    except ValueError as error:
+        return str(error)
+    return None
 
 
 def _depth_after(text: bytes) -> int:
