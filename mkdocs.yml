@@ -24,6 +24,7 @@ nav:
       - Reading documents: reading.md
       - Formats: formats.md
       - Schemas and leaves: schemas.md
+      - Leaves: leaves.md
       - Labels: labels.md
       - Training: training.md
       - Large data and Ray: scale.md
@@ -37,6 +38,7 @@ nav:
       - Python API: api.md
       - Plugin contracts: plugin-reference.md
       - ONNX manifest: manifest.md
+      - Inputs of the manifest: manifest-inputs.md
       - Benchmarks: benchmarks.md
       - Architecture: architecture.md
       - From Mill.jl: from-mill.md
