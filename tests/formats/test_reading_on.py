@@ -54,7 +54,7 @@ DAMAGED_EVENTS = [
     b"<Event><a>th\xe9</a></Event>",
     b"<Event><a>salt & pepper</a></Event>",
     b"<Event><a>1 < 2</a></Event>",
-    b"<Event><a>&nbsp;</a></Event>",
+    b"<Event><a>&nosuch;</a></Event>",
     b"<Event><a></b></Event>",
     b"<Event><x:a/></Event>",
     b'<Event n="\x02"><Event n="inner"/></Event>',

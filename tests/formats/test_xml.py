@@ -75,8 +75,8 @@ def test_encodings(declared, saved, word):
         (b'<?xml version="1.0"\n?>\n<a><b></a>', "line 3: invalid XML: mismatched tag"),
         (b"<a>\n<b>", "line 2: the XML is cut short"),
         (b"<a/>oops", "junk after"),
-        (b'<!DOCTYPE a SYSTEM "a.dtd"><a>caf&eacute;</a>', "&eacute; is not declared"),
-        (b'<!DOCTYPE a SYSTEM "a.dtd"><a n="&amp; caf&eacute;"/>', "&eacute; is not declared"),
+        (b'<!DOCTYPE a SYSTEM "a.dtd"><a>&shop;</a>', "&shop; is not declared"),
+        (b'<!DOCTYPE a SYSTEM "a.dtd"><a n="&amp; &shop;"/>', "&shop; is not declared"),
     ],
 )
 def test_errors_name_the_cause(data, cause):

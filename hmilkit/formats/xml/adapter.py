@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from hmilkit.formats.contract import Format, ReadOptions
 from hmilkit.formats.encodings import as_utf8, first_characters
 from hmilkit.formats.streams import read_blocks
+from hmilkit.formats.xml.entities import with_html_characters
 from hmilkit.formats.xml.records import RecordReader
 from hmilkit.formats.xml.window import Window
 
@@ -30,7 +31,7 @@ class XmlFormat(Format):
         raw = read_blocks(stream)
         first = next(raw, b"")
         blocks = as_utf8(chain([first], raw), _encoding_of(first))
-        return RecordReader(Window(blocks), options.records).records()
+        return RecordReader(Window(with_html_characters(blocks)), options.records).records()
 
 
 def _encoding_of(head: bytes) -> str:
