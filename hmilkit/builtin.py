@@ -27,13 +27,25 @@ def hmilkit_inputs() -> list[type]:
 def hmilkit_leaves() -> list[type]:
     from hmilkit.leaves.categorical import CategoricalLeaf
     from hmilkit.leaves.date import DateLeaf
+    from hmilkit.leaves.fragments import FragmentsLeaf, PrefixLeaf
+    from hmilkit.leaves.known import KnownValuesLeaf
     from hmilkit.leaves.ngram import NgramLeaf
     from hmilkit.leaves.numeric import NumericLeaf
     from hmilkit.leaves.presence import PresenceLeaf
     from hmilkit.leaves.vector import VectorLeaf
     from hmilkit.leaves.weight import WeightLeaf
 
-    return [CategoricalLeaf, DateLeaf, NgramLeaf, NumericLeaf, PresenceLeaf, VectorLeaf, WeightLeaf]
+    on_trial = [FragmentsLeaf, KnownValuesLeaf, PrefixLeaf]
+    return [
+        CategoricalLeaf,
+        DateLeaf,
+        NgramLeaf,
+        NumericLeaf,
+        PresenceLeaf,
+        VectorLeaf,
+        WeightLeaf,
+        *on_trial,
+    ]
 
 
 @hookimpl

@@ -60,8 +60,9 @@ function category({ vocabulary }) {
   };
 }
 
-function vector({ size }) {
-  return (list) => {
+function vector({ size, ragged }) {
+  return (given) => {
+    const list = ragged ? Array.from({ length: size }, (_, at) => given[at] ?? null) : given;
     const numbers = list.length === size ? list.map(toNumber) : [];
     return numbers.some((number) => number !== null) ? numbers.map((number) => number ?? NaN) : null;
   };

@@ -12,26 +12,24 @@ import numpy as np
 from hmilkit.batch.batch import Batch
 from hmilkit.chunks.chunk import Chunk
 from hmilkit.dataset.cache import entry_for
+from hmilkit.dataset.choosing import ExtractorChooser
 from hmilkit.dataset.dataset import Dataset
 from hmilkit.dataset.examples import Examples, fair_sample
 from hmilkit.dataset.first_pass import FirstPass, LabelledChunk
-from hmilkit.dataset.leakage import check_group, giveaways, paths_to_hide
+from hmilkit.dataset.leakage import giveaways
 from hmilkit.dataset.split_keys import FINGERPRINT, SplitKeys
 from hmilkit.dataset.storage import Storage
 from hmilkit.dataset.supervision import Supervision
 from hmilkit.dataset.targets import Targets
 from hmilkit.dataset.windows import stored
-from hmilkit.errors import HmilkitError
 from hmilkit.extraction.batcher import Batcher
 from hmilkit.extraction.from_columns import from_columns
 from hmilkit.labels.task import CLASSIFICATION, Task
 from hmilkit.leaves.extractor import Extractor
-from hmilkit.leaves.suggest import suggest_extractor
 from hmilkit.progress import progress_bar
-from hmilkit.schema.schema import Schema
 from hmilkit.sources.reader import Documents
-from hmilkit.tree.paths import FILE
 
+_CHUNKS_JUDGED = 16
 log = logging.getLogger("hmilkit")
 
 
@@ -68,12 +66,12 @@ def _built(
     documents: Documents, supervision: Supervision, choices: dict[str, Any], storage: Storage, progress: bool
 ) -> Dataset:
     first = _read(documents, supervision, choices["drop"], storage, progress)
-    extractor = cache(
-        partial(_extractor, first.schema, supervision, choices)
-    )  # labels' faults are told first
+    chooser = cache(
+        partial(ExtractorChooser, first.schema, supervision, choices)
+    )  # the labels' faults come first
 
     def sample(regression: Task) -> tuple[Batch, np.ndarray]:
-        chunks = _examples(first, extractor(), Targets.of(regression, first.labels), storage)
+        chunks = _examples(first, chooser().widest, Targets.of(regression, first.labels), storage)
         examples = fair_sample(chunks, storage.window_bytes, inf)
         return examples.batch, np.where(examples.weights > 0, examples.targets[:, 0], np.nan)
 
@@ -81,22 +79,24 @@ def _built(
     task = first.tally.task(
         supervision.task, f"the target '{target}'" if target else "the list of labels", sample
     )
-    layout = extractor().layout
     targets = Targets.of(task, first.labels, supervision.class_weight)
+    extractor = chooser().pruned(
+        lambda own: _examples(first, own, targets, storage, most=_CHUNKS_JUDGED), task.kind
+    )
     first.split_keys.finish(first.origins, task.encode(first.labels) if task.kind == CLASSIFICATION else None)
     with progress_bar(progress, "extracting", brief=True) as report:
 
         def chunks() -> Iterator[Examples]:
             done = 0
-            for own in _examples(first, extractor(), targets, storage, first.split_keys):
+            for own in _examples(first, extractor, targets, storage, first.split_keys):
                 done += len(own)
                 report(done / first.tally.documents, "")
                 yield own
             first.close()
 
-        windows = stored(chunks(), layout, len(task.classes), storage)
+        windows = stored(chunks(), extractor.layout, len(task.classes), storage)
     return Dataset(
-        extractor(),
+        extractor,
         targets,
         windows,
         first.tally.documents,
@@ -119,27 +119,16 @@ def _read(
     return first
 
 
-def _extractor(schema: Schema, supervision: Supervision, choices: dict[str, Any]) -> Extractor:
-    hidden = [own for role, path in supervision.hidden.items() for own in paths_to_hide(path, schema, role)]
-    if supervision.group and supervision.group != FILE:
-        check_group(supervision.group, schema)
-    extractor = suggest_extractor(schema, hide=hidden, **choices)
-    if len(extractor.layout.levels) == 1 and not extractor.groups:
-        raise HmilkitError(
-            f"nothing to learn from: every path is dropped, constant, rare or an identifier\n{extractor}"
-        )
-    return extractor
-
-
 def _examples(
     first: FirstPass,
     extractor: Extractor,
     targets: Targets,
     storage: Storage,
     split_keys: SplitKeys | None = None,
+    most: int | None = None,
 ) -> Iterator[Examples]:
     batcher = Batcher(extractor.layout, counts_new_keys=False)
-    return storage.engine.map(partial(_filled, batcher, targets, split_keys), first.chunks())
+    return storage.engine.map(partial(_filled, batcher, targets, split_keys), first.chunks(most))
 
 
 def _filled(

@@ -66,7 +66,7 @@ class FirstPass:
         self._chance = 1.0
         self._rng = np.random.default_rng(0)
         self._waiting = storage.spool()
-        self._chunks = 0
+        self._starts: list[int] = []
         reader = _Reader(supervision, drop)
         seen = _Seen()
         for own in (HERE if supervision.has_sequence else storage.engine).map_chunks(reader, documents):
@@ -83,10 +83,12 @@ class FirstPass:
             else ""
         )
 
-    def chunks(self) -> Iterator[LabelledChunk]:
-        """Each in turn. One pass may follow another."""
-        self._waiting.seek(0)
-        return (pickle.load(self._waiting) for _ in range(self._chunks))
+    def chunks(self, most: int | None = None) -> Iterator[LabelledChunk]:
+        """Each in turn, or the `most` that are asked for, evenly spaced."""
+        count = min(most or len(self._starts), len(self._starts))
+        for at in np.linspace(0, len(self._starts) - 1, count).round().astype(int):
+            self._waiting.seek(self._starts[at])
+            yield pickle.load(self._waiting)
 
     def close(self) -> None:
         """Free the chunks."""
@@ -96,8 +98,8 @@ class FirstPass:
         self.schema.absorb(schema)
         self.tally.add(chunk.labels)
         self.split_keys.add(chunk.labels, chunk.origins)
+        self._starts.append(self._waiting.tell())
         pickle.dump(chunk, self._waiting, pickle.HIGHEST_PROTOCOL)
-        self._chunks += 1
         sampled = self._rng.random(len(chunk.labels)) < self._chance
         self.labels += compress(chunk.labels, sampled)
         self.origins = np.concatenate([self.origins, chunk.origins[sampled]])

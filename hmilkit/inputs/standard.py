@@ -130,13 +130,19 @@ class CategoryInput(_Capturing):
 
 @dataclass
 class VectorInput(Input):
-    """A list of exactly `size` numbers as float64. An item that is no finite number is NaN."""
+    """A list of exactly `size` numbers as float64. An item that is no finite number is NaN.
+
+    With `ragged`, a longer list is cut, and a shorter one filled up with NaN.
+    """
 
     name = "vector"
     tensor = "vector"
     size: int
+    ragged: bool | None = None
 
     def convert(self, value: Any) -> np.ndarray | None:
+        if self.ragged and isinstance(value, list | tuple):
+            value = [*value, *[None] * self.size][: self.size]
         if not isinstance(value, list | tuple) or len(value) != self.size:
             return None
         if _are_finite_numbers(value):

@@ -4,14 +4,15 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 from hmilkit.errors import HmilkitError, PluginError
-from hmilkit.inputs.coercions import to_number
+from hmilkit.inputs.coercions import looks_numeric, to_number
 from hmilkit.inputs.contract import Input
 from hmilkit.inputs.standard import STANDARD_INPUTS, UNKNOWN, CategoryInput, VectorInput
 from hmilkit.leaves.categorical import CategoricalLeaf
-from hmilkit.leaves.contract import Leaf
+from hmilkit.leaves.contract import Leaf, Suitability
+from hmilkit.leaves.identifiers import is_counter, is_identifier, is_named_like_a_key
 from hmilkit.plugin.registry import default_registry
 from hmilkit.schema.summary import is_shortened
 from hmilkit.schema.values import Values
@@ -24,29 +25,46 @@ _ALONGSIDE = 0.1
 log = logging.getLogger("hmilkit")
 
 
-def best_leaves(values: Values) -> tuple[list[Leaf], str]:
-    """The leaves that suit the scalars, or the whole lists where there are none, and the reason."""
-    offers: list[tuple[float, str, type[Leaf]]] = []
+class Offer(NamedTuple):
+    """A fitted leaf for a path, or with none, the reason why one declined."""
+
+    leaf: Leaf | None
+    reason: str
+    on_trial: bool = False
+    identifies: bool = False
+    """The values may do no more than name their documents."""
+
+
+def offers_for(values: Values) -> list[Offer]:
+    """The leaves that suit the scalars, or the whole lists where there are none."""
+    bids: list[tuple[Suitability, type[Leaf]]] = []
     for component in default_registry().components("leaf").values():
         if component.reads_lists == (not values.total):
             with _passing_over(component, values):
-                if (suitability := component.suitability(values)) is not None:
-                    offers.append((float(suitability.score), str(suitability.reason), component))
-    leaves: list[Leaf] = []
-    reasons = []
+                if (bid := component.suitability(values)) is not None:
+                    bids.append(
+                        (Suitability(float(bid.score), str(bid.reason), bool(bid.on_trial)), component)
+                    )
+    identifies = bool(values.total) and (is_identifier(values) or is_named_like_a_key(values))
+    offers = []
     best = 0.0
-    for score, reason, component in sorted(offers, key=lambda offer: -offer[0]):
+    for (score, reason, on_trial), component in sorted(bids, key=lambda bid: -bid[0].score):
         if score <= 0:
             log.warning("%s: %s", values.path, reason)
-            reasons.append(reason)
-        elif score >= best - _ALONGSIDE - 1e-9:
+            offers.append(Offer(None, reason))
+        elif on_trial or score >= best - _ALONGSIDE - 1e-9:
             with _passing_over(component, values):
                 leaf = component.fit(values)
-                if all(type(source) in STANDARD_INPUTS for source in leaf.inputs()):
-                    best = max(best, score)
-                    leaves.append(leaf)
-                    reasons.append(reason)
-    return leaves, "; ".join(reasons)
+                sources = leaf.inputs()
+                if all(type(source) in STANDARD_INPUTS for source in sources):
+                    is_doubtful = identifies and sources[0].tensor == "number"
+                    if is_doubtful and is_counter(values):
+                        continue
+                    if is_doubtful and (is_named_like_a_key(values) or values.share(looks_numeric) < 0.5):
+                        on_trial = True
+                    best = best if on_trial else max(best, score)
+                    offers.append(Offer(leaf, reason, on_trial, identifies))
+    return offers
 
 
 @contextmanager

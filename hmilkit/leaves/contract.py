@@ -24,6 +24,8 @@ class Suitability(NamedTuple):
 
     score: float
     reason: str
+    on_trial: bool = False
+    """A second reading, whatever its score. `fit` keeps it if it tells more about the labels."""
 
 
 class Sparse(NamedTuple):

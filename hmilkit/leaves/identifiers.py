@@ -8,6 +8,9 @@ from hmilkit.schema.values import Values
 
 _FEWEST = 20
 _PLAIN = re.compile(r"[^\W\d]{1,16}|-?[\d.]{1,5}")
+_WIDEST_STEP = 10
+_SERIAL = re.compile(r"[^0-9]*[0-9]+")
+_KEY_NAME = re.compile(r"((^|[\W_])(?i:id|idx|index|key|no|row|serial|uid)|[a-z](Id|ID)|Unnamed: 0'])$")
 _TOKEN = re.compile(
     r"""([a-z]\w{0,11}[:_\-#/ ]?)?(
         (?=.*\d)[0-9a-f]{7,}
@@ -34,9 +37,26 @@ def is_identifier(values: Values) -> bool:
     return len(values.distinct) >= _FEWEST and values.shared < 0.2 and values.share(is_token) >= 0.9
 
 
+def is_serial(value: Any) -> bool:
+    """Whether a value is decimal digits, perhaps after a prefix."""
+    return type(value) is str and bool(_SERIAL.fullmatch(value))
+
+
+def is_named_like_a_key(values: Values) -> bool:
+    """Whether each document has an integer of its own, under a name such as `id`."""
+    return _is_one_integer_each(values) and bool(_KEY_NAME.search(values.path))
+
+
 def is_counter(values: Values) -> bool:
-    """Whether the values number the documents: an integer each, never shared, under a name such as `id`."""
+    """Whether the values number the documents: such a key, or padded digits, that leaves few gaps."""
+    is_padded = _is_one_integer_each(values) and values.share(lambda value: str(value)[0] == "0") > 0.1
+    if not (is_padded or is_named_like_a_key(values)):
+        return False
+    least, greatest = values.quantiles([0.01, 0.99]) or (0, 0)
+    return greatest - least <= _WIDEST_STEP * values.total
+
+
+def _is_one_integer_each(values: Values) -> bool:
     if len(values.distinct) < _FEWEST or values.total > values.documents or values.shared:
         return False
-    named = re.search(r"((^|[\W_])(?i:id|idx|index|key|no|row|serial|uid)|[a-z](Id|ID))$", values.path)
-    return bool(named) and values.share(lambda value: str(value).removesuffix(".0").isdigit()) >= 0.99
+    return values.share(lambda value: str(value).removesuffix(".0").isdigit()) >= 0.99

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from hmilkit.inputs.contract import Input
 from hmilkit.inputs.standard import CategoryInput
 from hmilkit.leaves.contract import Leaf, Sparse, Suitability
-from hmilkit.leaves.identifiers import is_counter, is_identifier
+from hmilkit.leaves.identifiers import is_identifier, is_named_like_a_key
 from hmilkit.schema.values import Values
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class PresenceLeaf(Leaf):
 
     @classmethod
     def suitability(cls, values: Values) -> Suitability:
-        identifies = is_identifier(values) or is_counter(values)
+        identifies = is_identifier(values) or is_named_like_a_key(values)
         return Suitability(0.1, "identifiers" if identifies else "values that no other leaf suits")
 
     def inputs(self) -> list[Input]:

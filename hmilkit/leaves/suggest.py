@@ -10,13 +10,15 @@ from hmilkit.errors import PathError
 from hmilkit.extraction.constants import mark_of
 from hmilkit.leaves import blind
 from hmilkit.leaves.categorical import CategoricalLeaf
-from hmilkit.leaves.choosing import LeafSpec, OneLeaf, best_leaves, check_reads, fitted, leaf_class, listed
+from hmilkit.leaves.choosing import LeafSpec, OneLeaf, check_reads, fitted, leaf_class, listed
 from hmilkit.leaves.contract import Leaf
 from hmilkit.leaves.extractor import VACANT, Choice, Extractor
 from hmilkit.leaves.identifiers import is_plain
 from hmilkit.leaves.numeric import BINS, NumericLeaf
 from hmilkit.leaves.presence import PresenceLeaf
 from hmilkit.leaves.recursion import next_generation, pooled, recursive_keys
+from hmilkit.leaves.trials import BAG, RARE_PATH, Trials
+from hmilkit.leaves.vector import may_be_a_set
 from hmilkit.leaves.weight import WeightLeaf
 from hmilkit.schema.infer import check_drops
 from hmilkit.schema.omissions import as_list, counted_below, drop_pattern
@@ -37,6 +39,7 @@ def suggest_extractor(
     ordered: Iterable[str] = (),
     weights: Iterable[str] = (),
     hide: Iterable[Path] = (),
+    trials: Trials | None = None,
 ) -> Extractor:
     """Choose how to encode each path. Print the result to see each choice with its reason.
 
@@ -49,11 +52,12 @@ def suggest_extractor(
         weights: Number fields that weigh their item in its bag.
         hide: Like `drop`, but already parsed and not required to match, for the target and its like. An
             object or list that holds nothing but such a key counts as absent.
+        trials: For `fit`, which tries further readings against the labels. Here they are only named.
     """
     root = with_bags(schema.root)
     nodes = dict(root.walk())
     omissions = schema.omissions
-    suggestion = _Suggestion(schema)
+    suggestion = _Suggestion(schema, trials or Trials())
     lists = {path: stats for path, stats in nodes.items() if stats.items}
     scalars = {path: stats for path, stats in nodes.items() if stats.scalars}
     for text, spec in (*(leaves or {}).items(), *((text, "weight") for text in as_list(weights))):
@@ -115,6 +119,7 @@ class _Patterns(NamedTuple):
 @dataclass
 class _Suggestion:
     schema: Schema
+    trials: Trials
     overrides: dict[Path, list[OneLeaf]] = field(default_factory=dict)
     ordered: set[Path] = field(default_factory=set)
     wanted: set[Path] = field(default_factory=set)
@@ -137,10 +142,10 @@ class _Suggestion:
             choice.leaves = blind.blind_leaves(values)
             choice.reason = blind.REASON if choice.leaves else ""
         elif values.total or (stats.items and path not in self.wanted):
-            self._choose(choice, values, always=values.total == places)
+            self._choose(path, values, always=values.total == places)
         if patterns.is_tainted and choice.leaves:
             log.warning("%s: %s; %s", values.path, blind.REASON, blind.REMEDY)
-        if stats.items and (not choice.leaves or (*path, Wild.ITEMS) in self.wanted):
+        if stats.items and self._is_bag(path, values):
             self._visit_items(path, stats, patterns)
             return
         if patterns.is_tainted and stats.fields:
@@ -194,22 +199,42 @@ class _Suggestion:
         self.visit((*path, Wild.KEYS), stats.keys, stats.keys.present, patterns.below(stats, Wild.KEYS))
         self.visit((*path, Wild.VALUES), stats.values, stats.keys.present - stats.values.nulls, left)
 
-    def _choose(self, choice: Choice, values: Values, always: bool) -> None:
+    def _choose(self, path: Path, values: Values, always: bool) -> None:
+        choice = self.choices[path]
         settled = always and values.documents >= ENOUGH_DOCUMENTS
         if settled and len(values.distinct) == 1:
             choice.reason = "constant"
             choice.constant = mark_of(values.distinct[0])
             return
-        choice.leaves, choice.reason = best_leaves(values)
-        if settled and [type(leaf) for leaf in choice.leaves] == [PresenceLeaf]:
-            choice.leaves = []
+        choice.leaves, choice.reason = self.trials.leaves(path, values)
+        if settled or len(choice.leaves) > 1:
+            choice.leaves = [leaf for leaf in choice.leaves if type(leaf) is not PresenceLeaf]
 
     def _is_rare(self, path: Path, stats: PathStats) -> bool:
         if not self.schema.is_varied or path in self.wanted:
             return False
-        return stats.first == stats.last or stats.present + stats.nulls < min(
-            10, self.schema.documents // 200
-        )
+        if stats.first == stats.last:
+            return True
+        is_scarce = stats.present + stats.nulls < min(10, self.schema.documents // 200)
+        return is_scarce and not self._admits_rare(path)
+
+    def _admits_rare(self, path: Path) -> bool:
+        """What lies below a rare path stands or falls with it."""
+        above = any((path[:end], RARE_PATH) in self.trials.tried for end in range(len(path)))
+        return above or self.trials.admits(path, RARE_PATH)
+
+    def _is_bag(self, path: Path, values: Values) -> bool:
+        """Whether the items are read, as well as or in place of the whole lists."""
+        choice = self.choices[path]
+        if (*path, Wild.ITEMS) in self.wanted or not (
+            choice.leaves and (path in self.overrides or values.fixed_length)
+        ):
+            return True
+        if path in self.overrides or not may_be_a_set(values):
+            return False
+        if not (admitted := self.trials.admits(path, BAG)):
+            choice.reason += f"; {self.trials.refusal(path, BAG)}"
+        return admitted
 
     def _visit_items(self, path: Path, stats: PathStats, patterns: _Patterns) -> None:
         assert stats.items

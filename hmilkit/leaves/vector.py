@@ -1,4 +1,4 @@
-"""Lists of numbers that always have the same length."""
+"""Lists of numbers in which the position counts."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _FEWEST_LISTS = 3
+_LONGEST_RAGGED = 16
+_LONGEST_SET = 64
 
 
 @dataclass
@@ -26,22 +28,32 @@ class VectorLeaf(Leaf):
 
     name = "vector"
     reads_lists = True
-    per_path = ("centre", "scale")
+    per_path = ("centre", "scale", "ragged")
     centre: list[float]
     scale: list[float]
+    ragged: bool = False
+    """Whether lists of any length are read, by their first positions."""
 
     @classmethod
     def suitability(cls, values: Values) -> Suitability | None:
         items = values.items
-        if not values.fixed_length or items.total < _FEWEST_LISTS * values.fixed_length:
+        if items.total < _FEWEST_LISTS * (values.fixed_length or 2):
             return None
         if items.kinds.keys() - {"number", "string"} or items.share(looks_numeric) < 0.95:
             return None
-        return Suitability(0.8, f"always {values.fixed_length} numbers")
+        if values.fixed_length:
+            return Suitability(0.8, f"always {values.fixed_length} numbers")
+        if 2 <= max(values.lengths) <= _LONGEST_RAGGED:
+            return Suitability(0.8, "numbers by their position", on_trial=True)
+        return None
 
     @classmethod
     def fit(cls, values: Values, **options: Any) -> Self:
+        is_short = 0 < max(values.lengths, default=0) <= _LONGEST_RAGGED
         size = options.pop("size", values.fixed_length)
+        if size is None and is_short:
+            size = max(values.lengths)
+            options.setdefault("ragged", True)
         if size is None:
             raise HmilkitError(f"{values.path} cannot be a vector: it does not hold lists of one length")
         overall = bins_of(values.items, to_number)
@@ -56,10 +68,11 @@ class VectorLeaf(Leaf):
                 for mean, spread, varied in zip(trimmed.mean(0), spreads, varies, strict=True)
             ]
         centre, scale = map(list, zip(*positions, strict=True))
-        return cls(**({"centre": centre, "scale": scale} | options))
+        settings: dict[str, Any] = {"centre": centre, "scale": scale}
+        return cls(**(settings | options))
 
     def inputs(self) -> list[Input]:
-        return [VectorInput(self.width)]
+        return [VectorInput(self.width, self.ragged or None)]
 
     @property
     def width(self) -> int:
@@ -71,3 +84,8 @@ class VectorLeaf(Leaf):
     def encode(self, x: "Tensor", centre: "Tensor", scale: "Tensor") -> "Tensor":
         scaled = ((x - centre) / scale).masked_fill(x != x, 0)
         return scaled.clamp(-FARTHEST, FARTHEST).float().asinh()
+
+
+def may_be_a_set(values: Values) -> bool:
+    """Whether short lists of one length may hold their numbers in no order, as a list of ports does."""
+    return (values.fixed_length or 0) <= _LONGEST_SET

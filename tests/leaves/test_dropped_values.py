@@ -4,6 +4,7 @@ import json
 import pickle
 import random
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -144,4 +145,5 @@ def test_a_cache_holds_no_dropped_value(jsonl, tmp_path):
     for drop in ([], ["..Authorization"]):
         model = hk.fit(data, "y", drop=drop, cache=tmp_path / "cache", **QUICK)
         assert ("hunter" in stored(model.extractor)) == (not drop)
-    assert sorted(b"hunter" in file.read_bytes() for file in (tmp_path / "cache").iterdir()) == [False, True]
+    entries = [b"".join(map(Path.read_bytes, entry.iterdir())) for entry in (tmp_path / "cache").iterdir()]
+    assert sorted(b"hunter" in content for content in entries) == [False, True]

@@ -34,7 +34,11 @@ def names(extractor, path):
 
 def test_each_choice_is_printed_with_its_reason():
     text = str(hk.suggest_extractor(SCHEMA, drop="path"))
-    for line in ("uid: left out (identifiers)", "version: left out (constant)", "path: left out (dropped)"):
+    for line in (
+        "uid: left out (identifiers; fit also tries fragments)",
+        "version: left out (constant)",
+        "path: left out (dropped)",
+    ):
         assert line in text
     assert "deps: bag (keys are data)" in text
 

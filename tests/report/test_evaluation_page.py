@@ -56,7 +56,7 @@ def test_values_get_residuals(show, labels):
 
 
 def test_the_command_adds_the_training_curve(show, cli, jsonl, tmp_path):
-    data = jsonl({"x": number % 2, "label": "ab"[number % 2]} for number in range(200))
+    data = jsonl({"x": number % 2, "n": number, "label": "ab"[number % 2]} for number in range(200))
     hk.fit(data, "label", epochs=3, progress=False).save(tmp_path / "m.hmil")
     assert "accuracy" in cli("evaluate", tmp_path / "m.hmil", data, "--html", tmp_path / "e.html").stdout
     page = show((tmp_path / "e.html").read_text("utf-8"))

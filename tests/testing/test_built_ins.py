@@ -20,6 +20,7 @@ DATES = ["2031-04-05", "2031-04-06T07:08:09Z", "1999-12-31T23:59:59+02:00"]
 LEAF_VALUES = {
     "date": DATES,
     "vector": [[1, 2.5, -3], [0, 0, 0], [4, None, 1e6]],
+    "prefix": ["SALE-17", "REFUND-4", "x"],
     "ngram": ["two words", "", "Žluťoučký kůň", b"\x00\xff", "a"],
 }
 NUMBERS = [0, 1, 2.5, -7, "12", 1e9]
