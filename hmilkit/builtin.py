@@ -29,23 +29,17 @@ def hmilkit_leaves() -> list[type]:
     from hmilkit.leaves.date import DateLeaf
     from hmilkit.leaves.fragments import FragmentsLeaf, PrefixLeaf
     from hmilkit.leaves.known import KnownValuesLeaf
+    from hmilkit.leaves.marker import MarkerLeaf
     from hmilkit.leaves.ngram import NgramLeaf
     from hmilkit.leaves.numeric import NumericLeaf
     from hmilkit.leaves.presence import PresenceLeaf
+    from hmilkit.leaves.text_details import PairsLeaf, SignsLeaf, TrigramsLeaf
     from hmilkit.leaves.vector import VectorLeaf
     from hmilkit.leaves.weight import WeightLeaf
 
-    on_trial = [FragmentsLeaf, KnownValuesLeaf, PrefixLeaf]
-    return [
-        CategoricalLeaf,
-        DateLeaf,
-        NgramLeaf,
-        NumericLeaf,
-        PresenceLeaf,
-        VectorLeaf,
-        WeightLeaf,
-        *on_trial,
-    ]
+    scalars = [CategoricalLeaf, DateLeaf, MarkerLeaf, NgramLeaf, NumericLeaf, PresenceLeaf, WeightLeaf]
+    on_trial = [FragmentsLeaf, KnownValuesLeaf, PairsLeaf, PrefixLeaf, SignsLeaf, TrigramsLeaf]
+    return [*scalars, VectorLeaf, *on_trial]
 
 
 @hookimpl

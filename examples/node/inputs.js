@@ -1,7 +1,8 @@
-// The standard inputs of docs/manifest.md. Each gives null for a value that it cannot use.
+// The standard inputs of docs/manifest-inputs.md. Each gives null for a value that it cannot use.
 
 import { createHash } from "node:crypto";
-import { toTime } from "./dates.js";
+import { toAmount } from "./amounts.js";
+import { toMoment } from "./dates.js";
 
 const DECIMAL = /^[ \t\r\n]*[+-]?(\d{1,400})?(\.\d*)?([eE][+-]?\d{1,4})?[ \t\r\n]*$/;
 const isNumber = (value) => typeof value === "number" || typeof value === "bigint";
@@ -39,6 +40,27 @@ function shortened(text) {
   if (Buffer.byteLength(text) <= 256) return text;
   const start = [...text.slice(0, 80)].slice(0, 40).join("");
   return `${start}…${createHash("sha256").update(text).digest("hex").slice(0, 16)}`;
+}
+
+function number({ decimal, units = {} }) {
+  const sizes = new Map([...Object.entries(units), ["", 1]]);
+  return (value) => {
+    const amount = decimal ? toAmount(value, decimal) : null;
+    return amount ? finite(amount.number * Number(sizes.get(amount.unit))) : toNumber(value);
+  };
+}
+
+function time({ order, formats = [], epoch, local }) {
+  const expressions = formats.map((format) => compile(`\\A(?:${format})\\Z`));
+  return (value) => {
+    const count = epoch && typeof value !== "boolean" ? toNumber(value) : null;
+    if (count !== null) {
+      const seconds = count / epoch[0] + epoch[1];
+      return Math.abs(seconds) < 1e12 ? seconds : null;
+    }
+    const moment = toMoment(formats.length && isNumber(value) ? toText(value) : value, order, expressions);
+    return moment && moment.seconds + (local ? moment.ahead : 0);
+  };
 }
 
 function category({ vocabulary }) {
@@ -80,8 +102,8 @@ const INPUTS = new Map(
     category,
     vector,
     text,
-    number: () => toNumber,
-    time: ({ order }) => (value) => toTime(value, order),
+    number,
+    time,
   }),
 );
 

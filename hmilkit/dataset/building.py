@@ -26,6 +26,7 @@ from hmilkit.extraction.batcher import Batcher
 from hmilkit.extraction.from_columns import from_columns
 from hmilkit.labels.task import CLASSIFICATION, Task
 from hmilkit.leaves.extractor import Extractor
+from hmilkit.leaves.unread import unread_note
 from hmilkit.progress import progress_bar
 from hmilkit.sources.reader import Documents
 
@@ -83,6 +84,8 @@ def _built(
     extractor = chooser().pruned(
         lambda own: _examples(first, own, targets, storage, most=_CHUNKS_JUDGED), task.kind
     )
+    if unread := unread_note(first.schema, extractor):
+        log.warning("%s", unread)
     first.split_keys.finish(first.origins, task.encode(first.labels) if task.kind == CLASSIFICATION else None)
     with progress_bar(progress, "extracting", brief=True) as report:
 
@@ -105,7 +108,7 @@ def _built(
         group=supervision.group,
         time=supervision.time,
         reading=replace(documents.options, on_error="fail"),
-        notes=[str(note) for note in (documents.skipped, first.note) if note],
+        notes=[str(note) for note in (documents.skipped, first.note, unread) if note],
     )
 
 

@@ -28,7 +28,7 @@ def _mark(value: Any) -> str:
 def _spelling(value: Any) -> str:
     if isinstance(value, float) and not isfinite(value):
         return str(value)
-    if isinstance(value, str | datetime) and (seconds := to_time(value)) is not None:
+    if isinstance(value, str | datetime) and (seconds := to_time(value, formats=())) is not None:
         return f"@{seconds:.6f}"
     text = shortened(str(to_text(value)))
     number = parse_number({"true": "1", "false": "0"}.get(text.lower(), text))

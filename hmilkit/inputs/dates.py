@@ -1,9 +1,12 @@
-"""Reads dates: ISO 8601, RFC 2822 and the usual spellings with slashes, dots or month names."""
+"""Reads dates: ISO 8601, RFC 2822 and the usual spellings with slashes, dots or month names, and formats."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+from hmilkit.inputs.time_formats import UNAMBIGUOUS
 from hmilkit.tree.columns import EPOCH
 
 ORDERS = ("dmy", "mdy")
@@ -16,6 +19,10 @@ _MONTHS = {
 } | {"sept": 9}
 _ZONE_HOURS = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "edt": -4, "est": -5, "cdt": -5}
 _ZONE_HOURS |= {"cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
+_MORE_ZONE_HOURS = _ZONE_HOURS | {"wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
+_MORE_ZONE_HOURS |= {"msk": 3, "hkt": 8, "sgt": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11}
+_MORE_ZONE_HOURS |= {"nzst": 12, "nzdt": 13, "akdt": -8, "akst": -9, "hst": -10}
+_LEAP_YEAR = "2000"
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? +)?"
 _CLOCK = (
@@ -37,46 +44,84 @@ _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(T([01]\d|2[0-3]):\d\d:[0-5]\d(\.\d{1,6
 _LONGEST = 80
 
 
-def to_time(value: Any, order: str | None = None) -> float | None:
+class Moment(NamedTuple):
+    """A time as it was written."""
+
+    seconds: float
+    """Since 1970 in UTC."""
+    ahead: int = 0
+    """How many seconds its clock is ahead of UTC."""
+
+
+def to_time(
+    value: Any, order: str | None = None, formats: Sequence[str] = tuple(UNAMBIGUOUS.values())
+) -> float | None:
     """Seconds since 1970 in UTC. A time with no zone is in UTC.
 
     `order` says whether 01/02/2031 is "dmy" or "mdy"; without it, only a date that can be read one way is.
+    `formats` are tried after the standard spellings, and by default are all that name one instant.
     """
-    try:
-        if type(value) is str:
-            if not _PLAIN_ISO.fullmatch(value):
-                return _parse(value, order) if len(value) <= _LONGEST else None
+    moment = moment_of(value, order, formats)
+    return None if moment is None else moment.seconds
+
+
+def moment_of(value: Any, order: str | None, formats: Sequence[str]) -> Moment | None:
+    """The time that a value spells. A native time has no clock of its own."""
+    if type(value) is str:
+        if not _PLAIN_ISO.fullmatch(value):
+            return _parse(value, order, formats) if len(value) <= _LONGEST else None
+        try:
             value = datetime.fromisoformat(value)
-        if isinstance(value, datetime):
-            return ((value if value.tzinfo else value.replace(tzinfo=UTC)) - EPOCH).total_seconds()
-    except (ValueError, KeyError):  # no such day, month or zone
-        pass
+        except ValueError:
+            return None
+    if isinstance(value, datetime):
+        return Moment(((value if value.tzinfo else value.replace(tzinfo=UTC)) - EPOCH).total_seconds())
     return None
 
 
-def _parse(text: str, order: str | None) -> float | None:
+def _parse(text: str, order: str | None, formats: Sequence[str]) -> Moment | None:
     text = _BASIC.sub(r"\1-\2-\3t\4:\5:\6", text.strip(" \t\r\n").lower())
-    match = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
-    if match is None:
-        return None
-    parts = match.groupdict()
-    if "first" in parts:
-        first, following = int(parts["first"]), int(parts["next"])
-        if order is None and first != following and max(first, following) <= 12:
-            return None
-        day_first = order == "dmy" if order else first > 12
-        day, month = (first, following) if day_first else (following, first)
-    else:
-        day, month = int(parts["day"]), _MONTHS[parts["month"]]
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 2000 if year < 50 else 1900
-    hour, second = int(parts["hour"] or 0), float((parts["second"] or "0").replace(",", "."))
-    if second >= 61 or (parts["half"] and hour > 12):
-        return None
-    if parts["half"]:
+    for spellings, zones in ((_SPELLINGS, _ZONE_HOURS), (map(_compiled, formats), _MORE_ZONE_HOURS)):
+        for spelling in spellings:
+            if match := spelling.fullmatch(text):
+                parts = {name: part for name, part in match.groupdict().items() if part}
+                try:
+                    return _assembled(parts, order, zones)
+                except (ValueError, KeyError, OverflowError):  # no such day, month or zone
+                    continue
+    return None
+
+
+@lru_cache(maxsize=256)
+def _compiled(expression: str) -> re.Pattern[str]:
+    return re.compile(expression, re.ASCII)
+
+
+def _assembled(parts: dict[str, str], order: str | None, zones: dict[str, int]) -> Moment:
+    offset = 3600 * int(parts.get("hours", 0)) + 60 * int(parts.get("minutes", 0))
+    ahead = 3600 * zones[parts.get("zone", "z")] + (-offset if parts.get("sign") == "-" else offset)
+    if "milliseconds" in parts:
+        return Moment(int(parts["milliseconds"]) / 1000, ahead)
+    hour = int(parts.get("hour", 0))
+    second = float(parts.get("second", "0").replace(",", "."))
+    if second >= 61 or ("half" in parts and hour > 12):
+        raise ValueError("no such time of day")
+    if "half" in parts:
         hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
-    ahead = 3600 * int(parts["hours"] or 0) + 60 * int(parts["minutes"] or 0)
-    ahead = 3600 * _ZONE_HOURS[parts["zone"] or "z"] + (-ahead if parts["sign"] == "-" else ahead)
-    minute = datetime(year, month, day, hour, int(parts["minute"] or 0), tzinfo=UTC)
-    return (minute - EPOCH).total_seconds() + second - ahead
+    minute = datetime(*_day(parts, order), hour, int(parts.get("minute", 0)), tzinfo=UTC)
+    return Moment((minute - EPOCH).total_seconds() + second - ahead, ahead)
+
+
+def _day(parts: dict[str, str], order: str | None) -> tuple[int, int, int]:
+    written = parts.get("year", _LEAP_YEAR)
+    year = int(written)
+    if len(written) == 2:
+        year += 2000 if year < 50 else 1900
+    if "first" not in parts:
+        return year, _MONTHS[parts.get("month", "1")], int(parts.get("day", 1))
+    first = int(parts["first"])
+    following = int(parts["next"])
+    if order is None and first != following and max(first, following) <= 12:
+        raise ValueError("day and month cannot be told apart")
+    day_first = order == "dmy" if order else first > 12
+    return (year, following, first) if day_first else (year, first, following)

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from hmilkit.inputs.amounts import amount_of
 from hmilkit.inputs.coercions import LONGEST_KEY, number_key, parse_number, shortened, to_number, to_text
 from hmilkit.inputs.contract import Input
-from hmilkit.inputs.dates import to_time
+from hmilkit.inputs.dates import moment_of
 
 UNKNOWN = 0
 _NUMBER_TYPES = {int, float}
 _SHORT = 32
+_FARTHEST_TIME = 1e12
 _remembered_number = lru_cache(maxsize=4096)(to_number)
 
 
@@ -38,32 +40,58 @@ class _Capturing(Input):
 
 @dataclass
 class NumberInput(_Capturing):
-    """A finite float64."""
+    """A finite float64.
+
+    With a `decimal` mark it also reads amounts such as 1.234,5 kg, whose unit must be among `units`, which
+    says what each is worth.
+    """
 
     name = "number"
     tensor = "number"
+    decimal: str | None = None
+    units: dict[str, float] | None = None
 
     def _read(self, value: Any) -> float | None:
-        return to_number(value)
+        if self.decimal is None or (amount := amount_of(value)) is None:
+            return to_number(value)
+        size = (self.units or {}).get(amount.unit) if amount.unit else 1
+        return None if size is None else to_number(float(amount.under(self.decimal)) * size)
 
     def convert_all(self, values: list[Any]) -> list[Any]:
         if self.pattern is None and _are_finite_numbers(values):
             return values
-        if self.pattern is None and set(map(type, values)) == {str} and max(map(len, values)) <= _SHORT:
+        is_plain = self.pattern is None and self.decimal is None
+        if is_plain and set(map(type, values)) == {str} and max(map(len, values)) <= _SHORT:
             return list(map(_remembered_number, values))
         return super().convert_all(values)
 
 
 @dataclass
 class TimeInput(_Capturing):
-    """Seconds since 1970 as a float64. `order` is "dmy" or "mdy" for dates such as 01/02/2031."""
+    """Seconds since 1970 as a float64. `order` is "dmy" or "mdy" for dates such as 01/02/2031.
+
+    `formats` are expressions for further spellings. With `epoch`, which is how many make a second and the
+    time of 0, numbers are times too. With `local`, the result is the time on the writer's own clock.
+    """
 
     name = "time"
     tensor = "number"
     order: str | None = None
+    formats: list[str] | None = None
+    epoch: list[int] | None = None
+    local: bool | None = None
 
     def _read(self, value: Any) -> float | None:
-        return to_time(value, self.order)
+        if self.epoch and type(value) is not bool and (number := to_number(value)) is not None:
+            per_second, start = self.epoch
+            seconds = number / per_second + start
+            return seconds if abs(seconds) < _FARTHEST_TIME else None
+        if self.formats and type(value) in _NUMBER_TYPES:
+            value = to_text(value)
+        moment = moment_of(value, self.order, self.formats or ())
+        if moment is None:
+            return None
+        return moment.seconds + moment.ahead if self.local else moment.seconds
 
 
 @dataclass

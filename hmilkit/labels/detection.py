@@ -12,8 +12,9 @@ import numpy as np
 from hmilkit.batch.batch import Batch
 from hmilkit.display import printable
 from hmilkit.errors import LabelError
+from hmilkit.inputs.amounts import is_currency
 from hmilkit.inputs.coercions import to_number
-from hmilkit.labels.amounts import decimal_mark, is_currency, unit_of
+from hmilkit.labels.amounts import decimal_mark, unit_of
 from hmilkit.labels.classes import Counted, classes_of
 from hmilkit.labels.source import HOW_TO_WRITE_ROWS, Label
 from hmilkit.labels.spellings import is_boolean, is_placeholder

@@ -10,8 +10,9 @@ from typing import Any
 from hmilkit.display import printable
 from hmilkit.errors import LabelError
 from hmilkit.files import FilePath, check_input
+from hmilkit.inputs.amounts import amount_of
 from hmilkit.inputs.coercions import looks_numeric, parse_number, to_text
-from hmilkit.labels.amounts import amount_of, decimal_mark, unit_of
+from hmilkit.labels.amounts import decimal_mark, unit_of
 from hmilkit.labels.spellings import is_boolean, is_placeholder, without_zero_fraction
 from hmilkit.sources.reader import read_once
 from hmilkit.tree.paths import FILE, parse_path, without_list_steps

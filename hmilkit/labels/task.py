@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from hmilkit.inputs.amounts import amount_of, is_currency
 from hmilkit.inputs.coercions import looks_numeric, parse_number, to_number, to_text
-from hmilkit.labels.amounts import amount_of, is_currency
 from hmilkit.labels.source import Label
 from hmilkit.labels.spellings import is_boolean, is_placeholder, loose_key, strict_key
 
@@ -70,7 +70,7 @@ class Task:
         if amount.unit not in (self.unit, "") and not money:
             return None
         # A spelling that the training labels' mark cannot give has only one reading.
-        return to_number(amount.readings.get(self.decimal_mark, next(iter(amount.readings.values()))))
+        return to_number(amount.under(self.decimal_mark))
 
     def class_number(self, label: Label) -> int:
         """A label's position in `classes`, or -1. "7" is the class 7, and "Tea " the class "tea"."""

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 from hmilkit.inputs.contract import Input
 from hmilkit.inputs.standard import CategoryInput
 from hmilkit.leaves.contract import Leaf, Sparse, Suitability
+from hmilkit.leaves.date import holds_dates
+from hmilkit.leaves.numeric import holds_numbers
 from hmilkit.schema.values import Values
 
 if TYPE_CHECKING:
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 
 MOST_CATEGORIES = 20_000
 FEW = 24
+_FEWEST_OTHERS = 8
 
 
 @dataclass
@@ -26,6 +29,10 @@ class CategoricalLeaf(Leaf):
 
     @classmethod
     def suitability(cls, values: Values) -> Suitability | None:
+        if has_markers(values):
+            if holds_dates(values):
+                return None
+            values = values.without_words
         distinct = len(values.distinct)
         fractions = values.share(lambda value: type(value) is float and not value.is_integer())
         if fractions > 0.5 and (distinct > FEW or values.shared < 0.9):
@@ -47,3 +54,13 @@ class CategoricalLeaf(Leaf):
 
     def encode(self, ids: "Tensor") -> Sparse:
         return Sparse(ids)
+
+
+def has_markers(values: Values) -> bool:
+    """Whether some words repeat, and the other values are dates or numbers."""
+    others = values.without_words
+    if not values.words or not others.total:
+        return False
+    if holds_dates(values):
+        return True
+    return len(others.distinct) >= _FEWEST_OTHERS and holds_numbers(values)

@@ -1,25 +1,32 @@
 """Numbers, and numbers written as text."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from math import asinh
+import re
+from dataclasses import dataclass, replace
+from math import ceil
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from hmilkit.errors import HmilkitError
+from hmilkit.inputs.amounts import DECIMAL_MARKS
 from hmilkit.inputs.coercions import looks_numeric, to_number
 from hmilkit.inputs.contract import Input
 from hmilkit.inputs.standard import NumberInput
+from hmilkit.leaves.bins import BINS as BINS
+from hmilkit.leaves.bins import bins_of as bins_of
 from hmilkit.leaves.contract import Leaf, Suitability
 from hmilkit.leaves.identifiers import is_counter
-from hmilkit.leaves.rounding import centre_and_scale, of_constant
+from hmilkit.leaves.units import is_amount, spelling_of, units_of
 from hmilkit.schema.values import Values
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-BINS = 16
-_TREND, _STEP = 2.0, 0.5
+_FEWEST_AMOUNTS = 8
+_FEW_UNITS = 16
+_PADDED = re.compile(r"[+-]?\d{1,18}(\.\d+)?", re.ASCII)
+_TREND = 2.0
+_STEP = 0.5
 """The sizes of `s` and of one bin among the features. A larger trend favours smooth fits on little data."""
 FARTHEST = 1e6
 """Scaled values are cut off here, so that any finite input gives finite float32 features."""
@@ -27,52 +34,82 @@ FARTHEST = 1e6
 
 @dataclass
 class NumericLeaf(Leaf):
-    """`s = asinh((x - centre) / scale)`, and how far `s` is through each bin between `edges`.
+    """`s = asinh((x - centre) / scale)`, and how far the number is through each bin between `edges`.
 
     Centre, scale and edges come from quantiles, so outliers do not squeeze the other values together.
     """
 
     name = "numeric"
-    per_path: ClassVar[tuple[str, ...]] = ("centre", "scale", "edges")
+    per_path: ClassVar[tuple[str, ...]] = ("centre", "scale", "edges", "decimal", "units")
     centre: float = 0.0
     scale: float = 1.0
     edges: tuple[float, ...] = ()
+    linear: bool = False
+    """Whether the edges are values of `x`, which keeps the bins of a tight cluster apart, or else of `s`."""
+    decimal: str | None = None
+    """The decimal mark, where numbers are written with separators or units."""
+    units: dict[str, float] | None = None
+    """What each unit is worth."""
 
     @classmethod
     def suitability(cls, values: Values) -> Suitability | None:
-        numeric = values.share(looks_numeric)
-        written = values.share(lambda value: type(value) is str and to_number(value) is not None)
-        true_numbers = values.kinds.get("number", 0) / values.total
         if is_counter(values):
             return None
-        if true_numbers >= 0.1:
-            return Suitability(0.6, "numbers")
-        if numeric >= 0.6 and numeric >= 0.98 * written:
-            return Suitability(0.6, "numbers written as text")
+        others = values.without_words
+        if holds_numbers(values):
+            if 10 * values.kinds.get("number", 0) >= others.total:
+                return Suitability(0.6, "numbers")
+            is_plain = others.share(looks_numeric) >= 0.98 * others.share(is_amount)
+            return Suitability(0.6, "numbers written as text" if is_plain else "amounts")
+        if len(others.distinct) < _FEWEST_AMOUNTS:
+            return None
+        if others.share(_is_padded) >= 0.9:
+            return Suitability(0.6, "digits that may be amounts", on_trial=others.shared >= 0.5)
+        if others.share(is_amount) >= 0.05:
+            return Suitability(0.6, "some numbers", on_trial=True)
         return None
 
     @classmethod
     def fit(cls, values: Values, **options: Any) -> Self:
-        settings = bins_of(values, to_number)
-        if len(values.distinct) <= BINS and values.shared >= 0.9:
-            settings["edges"] = ()  # so few values are categories too, which say all that bins would
-        return cls(**(settings | options))
+        spelling = spelling_of(values.without_words)
+        if options.get("units"):
+            spelling.setdefault("decimal", ".")
+        leaf = cls(**(spelling | options))
+        if leaf.decimal not in (*DECIMAL_MARKS, None):
+            raise HmilkitError(f'{values.path}: the decimal mark must be "." or ","')
+        leaf = leaf.with_bins(values, options)
+        if len(values.distinct) <= BINS and values.shared >= 0.9 and "edges" not in options:
+            leaf.edges = ()  # so few values are categories too, which say all that bins would
+        return leaf
+
+    def with_bins(self, values: Values, options: dict[str, Any]) -> Self:
+        """A copy with the bins of what its first input reads, except for settings in `options`."""
+        bins = bins_of(values, self.inputs()[0].convert)
+        bins["linear"] = "edges" not in options
+        return replace(self, **{name: own for name, own in bins.items() if name not in options})
 
     def inputs(self) -> list[Input]:
-        return [NumberInput()]
+        return [NumberInput(self.decimal, self.units)]
 
     @property
     def width(self) -> int:
-        return 1 + BINS * bool(self.edges)
+        return 1 + self._bins
+
+    @property
+    def _bins(self) -> int:
+        """Padded, so that most paths have one width and are encoded together."""
+        if not self.edges:
+            return 0
+        return BINS * max(1, ceil((len(self.edges) - 1) / BINS)) if self.linear else BINS
 
     def constants(self) -> dict[str, Any]:
         if not self.edges:
             return {"centre": self.centre, "scale": self.scale}
-        edges = np.array(self.edges[: BINS + 1], np.float64)
-        slope, start = np.zeros((2, BINS))
+        edges = np.array(self.edges[: self._bins + 1], np.float64)
+        slope, middle = np.zeros((2, self._bins))
         slope[: len(edges[1:])] = _STEP / np.diff(edges)
-        start[: len(edges[1:])] = (edges[1:] + edges[:-1]) / 2
-        return {"centre": self.centre, "scale": self.scale, "slope": slope, "middle": start}
+        middle[: len(edges[1:])] = (edges[1:] + edges[:-1]) / 2
+        return {"centre": self.centre, "scale": self.scale, "slope": slope, "middle": middle}
 
     def encode(
         self, x: "Tensor", centre: "Tensor", scale: "Tensor", slope: Any = None, middle: Any = None
@@ -82,19 +119,29 @@ class NumericLeaf(Leaf):
         s = ((x - centre) / scale).clamp(-FARTHEST, FARTHEST).float().asinh()[:, None]
         if slope is None:
             return s * _TREND
-        return torch.cat([s * _TREND, ((s - middle.float()) * slope.float()).clamp(-_STEP / 2, _STEP / 2)], 1)
+        if self.linear:
+            steps = ((x[:, None] - middle) * slope).float()
+        else:
+            steps = (s - middle.float()) * slope.float()
+        return torch.cat([s * _TREND, steps.clamp(-_STEP / 2, _STEP / 2)], 1)
 
 
-def bins_of(values: Values, convert: Callable[[Any], float | None]) -> dict[str, Any]:
-    """Centre, scale and edges from quantiles, rounded so that they are no document's exact values."""
-    levels = [0.0, *np.linspace(0.002, 0.998, BINS + 1).tolist(), 1.0]
-    found = values.quantiles(levels, convert) or [0.0] * len(levels)
-    least, *quantiles, greatest = np.clip(found, -1e300, 1e300).tolist()
-    if least == greatest:
-        centre, scale = of_constant(least)
-        return {"centre": centre, "scale": scale, "edges": ()}
-    spreads = [(quantiles[-1 - at] - quantiles[at]) / 2 for at in (BINS // 4, 1, 0)]
-    spread = next((spread for spread in spreads if spread > 1e-300), 1.0)
-    centre, scale = centre_and_scale(quantiles[BINS // 2], spread)
-    scaled = np.clip([(quantile - centre) / scale for quantile in quantiles], -FARTHEST, FARTHEST)
-    return {"centre": centre, "scale": scale, "edges": tuple(sorted({round(asinh(s), 2) for s in scaled}))}
+def holds_numbers(values: Values) -> bool:
+    """Whether the values, markers aside, are numbers in some spelling, and not codes."""
+    others = values.without_words
+    if 10 * values.kinds.get("number", 0) >= others.total > 0:
+        return True
+    amounts = others.share(is_amount)
+    if amounts < 0.6 or amounts < 0.98 * others.share(_is_decimal_text):
+        return False
+    if others.share(looks_numeric) >= 0.6:
+        return 2 * others.total > values.total or len(others.distinct) >= _FEWEST_AMOUNTS
+    return len(others.distinct) >= _FEWEST_AMOUNTS and len(units_of(others)) <= _FEW_UNITS
+
+
+def _is_decimal_text(value: Any) -> bool:
+    return type(value) is str and to_number(value) is not None
+
+
+def _is_padded(value: Any) -> bool:
+    return type(value) is str and bool(_PADDED.fullmatch(value))

@@ -1,5 +1,6 @@
 """The values at one path, as leaves see them when they judge it and fit to it."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,8 @@ from hmilkit.tree.columns import python_values
 from hmilkit.tree.paths import Path, format_path
 
 _SAMPLE = 400
+_MOST_WORDS = 256
+_DIGIT = re.compile("[0-9]")
 
 
 class Values:
@@ -63,9 +66,9 @@ class Values:
     def sample(self) -> list[tuple[Any, float]]:
         """A few hundred scalars with weights that add up to 1, standing for all occurrences."""
         if len(self.distinct) <= _SAMPLE:
-            return list(zip(self.distinct, (self._weights / self._weights.sum()).tolist(), strict=True))
-        marks = (np.arange(_SAMPLE) + 0.5) * self._weights.sum() / _SAMPLE
-        chosen, times = np.unique(self._weights.cumsum().searchsorted(marks), return_counts=True)
+            return list(zip(self.distinct, (self.weights / self.weights.sum()).tolist(), strict=True))
+        marks = (np.arange(_SAMPLE) + 0.5) * self.weights.sum() / _SAMPLE
+        chosen, times = np.unique(self.weights.cumsum().searchsorted(marks), return_counts=True)
         return [
             (self.distinct[at], n / _SAMPLE) for at, n in zip(chosen.tolist(), times.tolist(), strict=True)
         ]
@@ -99,8 +102,50 @@ class Values:
         usable = np.isfinite(numbers)
         if not usable.any():
             return []
-        weights = self._weights[usable]
+        weights = self.weights[usable]
         return np.quantile(numbers[usable], levels, weights=weights, method="inverted_cdf").tolist()
+
+    def numbers(self, convert: Callable[[Any], float | None]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct results of `convert` in order, their weights, and whether documents share each."""
+        converted = np.array(list(map(convert, self.distinct)), np.float64)
+        usable = np.isfinite(converted)
+        numbers, codes = np.unique(converted[usable], return_inverse=True)
+        weights = np.bincount(codes, self.weights[usable])
+        return numbers, weights, np.bincount(codes, self._ranked[2][usable]) > 0
+
+    @property
+    def words(self) -> list[str]:
+        """The commonest text without a digit, and booleans, where several documents had them."""
+        return [str(to_text(self.distinct[at])) for at in self._word_ranks]
+
+    @cached_property
+    def without_words(self) -> "Values":
+        """The scalars other than `words`, which among numbers or dates are markers such as N/A."""
+        return self._without(self._word_ranks) if self._word_ranks else self
+
+    @cached_property
+    def unshared(self) -> "Values":
+        """The scalars that only one document and its copies had."""
+        return self._without(np.flatnonzero(self._ranked[2]).tolist())
+
+    def _without(self, ranks: list[int]) -> "Values":
+        kept = np.delete(np.arange(len(self.distinct)), ranks)
+        distinct, counts, shared, first = self._ranked
+        others = Values(self._stats, documents=self.documents)
+        others.path = self.path
+        others.total = self.total - int(counts[ranks].sum())
+        others._ranked = ([distinct[at] for at in kept.tolist()], counts[kept], shared[kept], first[kept])
+        others.weights = self.weights[kept]
+        return others
+
+    @cached_property
+    def _word_ranks(self) -> list[int]:
+        distinct, _, shared, _ = self._ranked
+        return [
+            at
+            for at, value in enumerate(distinct[:_MOST_WORDS])
+            if shared[at] and (type(value) is bool or (type(value) is str and not _DIGIT.search(value)))
+        ]
 
     @property
     def fixed_length(self) -> int | None:
@@ -144,7 +189,7 @@ class Values:
         return list(map(values.__getitem__, order.tolist())), times[order], shared[order], first[order]
 
     @cached_property
-    def _weights(self) -> np.ndarray:
+    def weights(self) -> np.ndarray:
         """Counts, with the occurrences that were not kept spread over the rarest values."""
         weights = self.counts.astype(np.float64)
         if len(weights):

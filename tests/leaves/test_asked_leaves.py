@@ -12,9 +12,9 @@ def schema_of(value):
 @pytest.mark.parametrize(
     ("leaf", "value"),
     [
-        ("date", lambda n: 1_900_000_000 + n),
+        ("date", lambda n: 1_900 + n),
         ("date", lambda n: f"week {n}"),
-        ("numeric", lambda n: f"${n}"),
+        ("numeric", lambda n: f"room {n}"),
         ("weight", lambda n: "heavy"),
         ("ngram", lambda n: float("nan")),
         ("categorical", lambda n: f"name {n}"),
