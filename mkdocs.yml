@@ -25,6 +25,7 @@ nav:
       - Formats: formats.md
       - Schemas and leaves: schemas.md
       - Leaves: leaves.md
+      - What the labels decide: evidence.md
       - Labels: labels.md
       - Training: training.md
       - Large data and Ray: scale.md
@@ -39,6 +40,7 @@ nav:
       - Plugin contracts: plugin-reference.md
       - ONNX manifest: manifest.md
       - Inputs of the manifest: manifest-inputs.md
+      - Relations in the manifest: manifest-relations.md
       - Benchmarks: benchmarks.md
       - Architecture: architecture.md
       - From Mill.jl: from-mill.md

@@ -33,13 +33,14 @@ def hmilkit_leaves() -> list[type]:
     from hmilkit.leaves.ngram import NgramLeaf
     from hmilkit.leaves.numeric import NumericLeaf
     from hmilkit.leaves.presence import PresenceLeaf
+    from hmilkit.leaves.relations import ComparedLeaf, RelationLeaf
     from hmilkit.leaves.text_details import PairsLeaf, SignsLeaf, TrigramsLeaf
     from hmilkit.leaves.vector import VectorLeaf
     from hmilkit.leaves.weight import WeightLeaf
 
     scalars = [CategoricalLeaf, DateLeaf, MarkerLeaf, NgramLeaf, NumericLeaf, PresenceLeaf, WeightLeaf]
     on_trial = [FragmentsLeaf, KnownValuesLeaf, PairsLeaf, PrefixLeaf, SignsLeaf, TrigramsLeaf]
-    return [*scalars, VectorLeaf, *on_trial]
+    return [*scalars, VectorLeaf, *on_trial, ComparedLeaf, RelationLeaf]
 
 
 @hookimpl

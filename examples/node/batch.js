@@ -1,6 +1,7 @@
 // From documents to the graph's inputs, as docs/manifest.md specifies. Equal values are not shared.
 
 import { converter } from "./inputs.js";
+import { fillRelations } from "./relations.js";
 
 const TEXT_KEY = "#text";
 const READING_PARTS = ["slots", "vectors", "fields", "unused", "items", "values"];
@@ -24,6 +25,7 @@ export function batcher(layout) {
       const shown = withoutHidden(document, layout.hidden ?? []);
       batch.fill(layout.nodes[0], shown, batch.addRow(0), layout.ignored);
     }
+    fillRelations(batch);
     return batch.tensors();
   };
 }
@@ -38,7 +40,7 @@ class Batch {
 
   /** The walk is depth first, so the items of one bag are consecutive rows. */
   addRow(level, parent) {
-    const row = { cells: this.layout.levels[level].groups.map(() => 0), bagSizes: {} };
+    const row = { cells: this.layout.levels[level].groups.map(() => 0), bagSizes: {}, parent };
     this.rows[level].push(row);
     if (parent) parent.bagSizes[level] = (parent.bagSizes[level] ?? 0) + 1;
     return row;

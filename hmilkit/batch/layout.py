@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from hmilkit.inputs.contract import Input
 from hmilkit.inputs.standard import CategoryInput
@@ -33,6 +33,21 @@ class Slot:
     encoding: Encoding
 
 
+class Place(NamedTuple):
+    """A column of a level's cells."""
+
+    level: int
+    column: int
+
+
+class Relation(NamedTuple):
+    """A number for each row of a level, from its `own` cell and those at the `other` place."""
+
+    kind: str
+    own: Place
+    other: Place
+
+
 @dataclass(eq=False)
 class Node:
     """One path. It is a bag (`items`), a map (`keys` and `values`), or has `fields`; any may have slots."""
@@ -44,6 +59,8 @@ class Node:
     """Slots that read the whole list."""
     position: Slot | None = None
     """The slot that gets this item's position in its list."""
+    relations: list[tuple[Slot, Relation]] = field(default_factory=list)
+    """Slots that get their numbers from other cells."""
     fields: dict[str, "Node"] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
     """Known keys that are not read."""
@@ -86,8 +103,9 @@ class Node:
 
     @property
     def all_slots(self) -> list[Slot]:
-        """Slots, vectors and position."""
-        return [*self.slots, *self.vectors, *filter(None, [self.position])]
+        """Slots, vectors, position and relations."""
+        related = (slot for slot, _ in self.relations)
+        return [*self.slots, *self.vectors, *filter(None, [self.position]), *related]
 
     @cached_property
     def is_blank(self) -> bool:
@@ -128,6 +146,11 @@ class Layout:
         return children
 
     @cached_property
+    def relations(self) -> list[tuple[Slot, Relation]]:
+        """Those of all nodes."""
+        return [each for node in self.nodes for each in node.relations]
+
+    @cached_property
     def uses(self) -> list[list[tuple[int, list[int]]]]:
         """For each group, the levels whose cells point into it, and their columns that do."""
         by_level: list[dict[int, list[int]]] = [{} for _ in self.groups]
@@ -160,6 +183,7 @@ class Layout:
                 "slots": list(map(slot_json, node.slots)),
                 "vectors": list(map(slot_json, node.vectors)),
                 "position": node.position and slot_json(node.position),
+                "relations": [slot_json(slot) | relation._asdict() for slot, relation in node.relations],
                 "fields": {key: number[child] for key, child in node.fields.items()},
                 "unused": node.unused,
                 "vacant": node.vacant,
@@ -192,6 +216,9 @@ class Layout:
             node.slots = list(map(slot_from, own.get("slots", ())))
             node.vectors = list(map(slot_from, own.get("vectors", ())))
             node.position = slot_from(own["position"]) if "position" in own else None
+            for each in own.get("relations", ()):
+                relation = Relation(each["kind"], Place(*each["own"]), Place(*each["other"]))
+                node.relations.append((slot_from(each), relation))
             node.fields = {key: nodes[index] for key, index in own.get("fields", {}).items()}
             node.unused = own.get("unused", [])
             node.vacant = own.get("vacant", [])

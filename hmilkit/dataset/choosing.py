@@ -9,6 +9,7 @@ from hmilkit.dataset.examples import Examples
 from hmilkit.dataset.leakage import check_group, paths_to_hide
 from hmilkit.dataset.supervision import Supervision
 from hmilkit.errors import HmilkitError
+from hmilkit.evidence.relating import has_times, overlapping, relations_of
 from hmilkit.evidence.verdicts import Jury, outcomes_of
 from hmilkit.labels.task import CLASSIFICATION
 from hmilkit.leaves.extractor import Extractor
@@ -39,12 +40,15 @@ class ExtractorChooser:
 
     def pruned(self, sample: Callable[[Extractor], Iterator[Examples]], kind: str) -> Extractor:
         """The extractor with the readings that tell something on a `sample`, for a task of this `kind`."""
+        trials = self._trials
         extractor = self.widest
-        if self._trials.tried:
-            examples = _judged(Examples.concat(list(sample(self.widest))), kind)
-            jury = Jury(self.widest, self._trials, examples.batch, outcomes_of(kind, examples.targets))
-            self._trials.pruned = jury.pruned()
-            self._trials.is_open = False
+        if comparable := overlapping(trials.values):
+            trials.compared = {path for pair in comparable for path in pair}
+            extractor = self._suggest()
+        if trials.tried or comparable or has_times(extractor):
+            examples = _judged(Examples.concat(list(sample(extractor))), kind)
+            jury = Jury(extractor, trials, examples.batch, outcomes_of(kind, examples.targets))
+            trials.close(jury.pruned(), relations_of(extractor, examples.batch, jury, comparable))
             extractor = self._suggest()
         if len(extractor.layout.levels) == 1 and not extractor.groups:
             raise HmilkitError(

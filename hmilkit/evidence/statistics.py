@@ -59,7 +59,7 @@ def tell_together(features: csr_array, outcomes: np.ndarray) -> bool:
 
 
 def _surprises(features: csc_array, outcomes: np.ndarray) -> np.ndarray:
-    """`[features, outcomes]`: the log likelihood ratio of each pair, which unlike χ² holds for rare events."""
+    """`[features, outcomes]`: each pair's log likelihood ratio, which unlike χ² holds for rare events."""
     total = len(outcomes)
 
     def entropy(*counts: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from hmilkit.evidence.statistics import above_thresholds, strength, tell_togethe
 from hmilkit.labels.task import CLASSIFICATION, REGRESSION
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.leaves.presence import PresenceLeaf
+from hmilkit.leaves.relations import ComparedLeaf
 from hmilkit.leaves.trials import BAG, NO_EVIDENCE, RARE_PATH, ROW_NUMBER, Reading, Trials
 from hmilkit.tree.paths import Path, Wild
 
@@ -81,7 +82,7 @@ class Jury:
         return [
             column
             for column, leaf in enumerate(leaves)
-            if id(leaf) not in self._on_trial and not isinstance(leaf, PresenceLeaf)
+            if id(leaf) not in self._on_trial and not isinstance(leaf, PresenceLeaf | ComparedLeaf)
         ]
 
     def _of_leaf(self, path: Path, column: int) -> csr_array:

@@ -12,6 +12,7 @@ from hmilkit.batch.batch import Batch
 from hmilkit.batch.drift import MISSING, NEW, UNSEEN, WRONG
 from hmilkit.batch.layout import Layout, Node, Slot
 from hmilkit.batch.parts import Level
+from hmilkit.batch.relations import with_relations
 from hmilkit.batch.sharing import with_shared_rows
 from hmilkit.extraction.constants import mark_of
 from hmilkit.extraction.value_tables import ValueTables
@@ -240,4 +241,5 @@ class _Filler:
             if node.slots or node.vectors:
                 self.counts[MISSING, node.name] = self.sizes[node.level] - self.met[node]
         findings = [(*key, count) for key, count in self.counts.items() if count > 0]
-        return Batch(self.layout, with_shared_rows(self.layout, levels), self.tables.groups(), findings)
+        groups = with_relations(self.layout, levels, self.tables.groups())
+        return Batch(self.layout, with_shared_rows(self.layout, levels), groups, findings)

@@ -13,6 +13,7 @@ import msgspec
 
 from hmilkit.batch.batch import Batch
 from hmilkit.batch.layout import Layout, Node
+from hmilkit.batch.relations import with_relations
 from hmilkit.batch.sharing import with_shared_rows
 from hmilkit.extraction.typed_filler import Shape, TypedFiller, UnexpectedError
 from hmilkit.formats.collector import uncollected
@@ -73,9 +74,8 @@ class TypedReader:
             filler.fill_level(0, [(self.layout.nodes[0], rows)])
         except UnicodeError as error:
             raise UnexpectedError from error
-        return Batch(
-            self.layout, with_shared_rows(self.layout, filler.levels), filler.tables.groups(), filler.findings
-        )
+        groups = with_relations(self.layout, filler.levels, filler.tables.groups())
+        return Batch(self.layout, with_shared_rows(self.layout, filler.levels), groups, filler.findings)
 
     def _shape(self, node: Node, ignored: frozenset[Path], hidden: frozenset[Path]) -> Shape:
         if node.position or (node.vectors and node.items) or (node.values and ignored):

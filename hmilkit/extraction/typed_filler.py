@@ -55,7 +55,8 @@ class TypedFiller:
 
     def fill_level(self, level: int, tops: list[tuple[Node, list[Any]]], bags: Sequence[Any] = ()) -> None:
         """Fill a level from the values of its top nodes, which are the items of `bags`."""
-        columns: list[Any] = [None] * len(self.layout.levels[level].groups)
+        unset = [0] * len(tops[0][1]) if self.layout.relations else None
+        columns: list[Any] = [unset] * len(self.layout.levels[level].groups)
         for node, values in tops:
             self._fill(node, values, columns)
         shape = len(columns), len(values)

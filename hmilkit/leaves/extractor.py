@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from hmilkit.batch.batch import Batch
-from hmilkit.batch.layout import Encoding, Layout, Level, Node, Slot
+from hmilkit.batch.layout import Encoding, Layout, Level, Node, Relation, Slot
 from hmilkit.display import draw_tree
 from hmilkit.errors import HmilkitError
 from hmilkit.extraction.batcher import Batcher
 from hmilkit.files import FilePath, read_json, write_json
 from hmilkit.leaves.contract import Leaf
+from hmilkit.leaves.relations import Related, operand
 from hmilkit.plugin.registry import default_registry
 from hmilkit.sources.reader import read_once
 from hmilkit.tree.paths import ROOT, Path, Wild, format_path, parse_path, resolve
@@ -30,6 +31,7 @@ class Choice:
     used: bool = True
     position: Leaf | None = None
     """Encodes this item's position in an ordered list."""
+    relations: list[Related] = field(default_factory=list)
     shares: Path | None = None
     """The shallower path of a recursive shape whose leaves and weights this one uses."""
     constant: str | None = None
@@ -81,6 +83,7 @@ class Extractor:
         choice = self.choices[path]
         original = self.original(path)
         what = [leaf.name for leaf in original.leaves]
+        what += map(str, original.relations)
         if original.position:
             what.append("position")
         if any((*path, step) in self.choices for step in (Wild.ITEMS, Wild.VALUES)):
@@ -173,6 +176,10 @@ class Extractor:
             node.constant = None if original.leaves else choice.constant
             node.position = slot(node, original.position) if original.position else None
         for node in layout.nodes:
+            for kind, other, leaf in self.choices[node.path].relations:
+                own = operand(kind, node, self.groups)
+                if own and other in nodes and (others := operand(kind, nodes[other], self.groups)):
+                    node.relations.append((slot(node, leaf), Relation(kind, own, others)))
             if (node.keys is None) != (node.values is None):
                 raise HmilkitError(f"the map at {node.name} needs a choice for both its keys and its values")
 
@@ -211,6 +218,7 @@ def _choice_json(choice: Choice) -> dict[str, Any]:
         "leaves": list(map(_leaf_json, choice.leaves)),
         "reason": choice.reason,
         "position": choice.position and _leaf_json(choice.position),
+        "relations": [[kind, format_path(other), _leaf_json(leaf)] for kind, other, leaf in choice.relations],
         "shares": choice.shares and format_path(choice.shares),
         "constant": choice.constant,
     }
@@ -223,6 +231,10 @@ def _choice_from(stored: dict[str, Any]) -> Choice:
         stored.get("reason", ""),
         stored.get("used", True),
         _leaf_from(stored["position"]) if "position" in stored else None,
+        [
+            Related(kind, parse_path(other), _leaf_from(leaf))
+            for kind, other, leaf in stored.get("relations", ())
+        ],
         parse_path(stored["shares"]) if "shares" in stored else None,
         stored.get("constant"),
     )

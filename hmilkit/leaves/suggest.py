@@ -207,6 +207,7 @@ class _Suggestion:
             choice.constant = mark_of(values.distinct[0])
             return
         choice.leaves, choice.reason = self.trials.leaves(path, values)
+        choice.relations = self.trials.relations.get(path, [])
         if settled or len(choice.leaves) > 1:
             choice.leaves = [leaf for leaf in choice.leaves if type(leaf) is not PresenceLeaf]
 

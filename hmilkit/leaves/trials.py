@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from hmilkit.batch.relations import EQUALS
 from hmilkit.leaves.choosing import Offer, offers_for
 from hmilkit.leaves.contract import Leaf
 from hmilkit.leaves.presence import PresenceLeaf
+from hmilkit.leaves.relations import ComparedLeaf, Related, reads_times
 from hmilkit.schema.values import Values
 from hmilkit.tree.paths import Path
 
@@ -36,6 +38,10 @@ class Trials:
     tried: dict[Reading, Leaf | None] = field(default_factory=dict)
     identifiers: set[Path] = field(default_factory=set)
     """Paths whose values may just number the documents."""
+    values: dict[Path, Values] = field(default_factory=dict)
+    compared: set[Path] = field(default_factory=set)
+    """Paths whose text is held for a test of equality."""
+    relations: dict[Path, list[Related]] = field(default_factory=dict)
     _offers: dict[Path, list[Offer]] = field(default_factory=dict)
 
     def admits(self, path: Path, name: str, leaf: Leaf | None = None) -> bool:
@@ -44,6 +50,24 @@ class Trials:
             self.tried[Reading(path, name)] = leaf
             return True
         return self.pruned is not None and Reading(path, name) in self.tried.keys() - self.pruned.keys()
+
+    def close(self, pruned: Mapping[Reading, str], relations: dict[Path, list[Related]]) -> None:
+        """Take the verdicts. A reading that a relation needs stays."""
+        pairs = [
+            (each.kind, path)
+            for own, related in relations.items()
+            for each in related
+            for path in (own, each.other)
+        ]
+        timed = {path for kind, path in pairs if kind != EQUALS}
+        self.is_open = False
+        self.relations = relations
+        self.compared = {path for kind, path in pairs if kind == EQUALS}
+        needed = {Reading(path[:-1], BAG) for _, path in pairs}
+        needed |= {
+            own for own, leaf in self.tried.items() if leaf and own.path in timed and reads_times(leaf)
+        }
+        self.pruned = {reading: why for reading, why in pruned.items() if reading not in needed}
 
     def refusal(self, path: Path, name: str) -> str:
         """Why a reading is not admitted."""
@@ -55,6 +79,7 @@ class Trials:
         """The leaves for the scalars, or for the whole lists where there are none, and the reason."""
         if path not in self._offers:
             self._offers[path] = offers_for(values)
+            self.values[path] = values
         leaves: list[Leaf] = []
         reasons = []
         refusals = []
@@ -67,4 +92,6 @@ class Trials:
             if not (leaves and isinstance(leaf, PresenceLeaf)):
                 reasons.append(reason)
             leaves += filter(None, [leaf])
+        if path in self.compared:
+            leaves.append(ComparedLeaf())
         return leaves, "; ".join(dict.fromkeys(reasons + refusals))

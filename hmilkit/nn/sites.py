@@ -66,7 +66,7 @@ def sites_of(extractor: Extractor, own_layer: Container[Path]) -> list[Site]:
                 level_site.weight = slot
             else:
                 site.slots.append(slot)
-        site.leaf_paths += bool(node.slots or node.vectors) + bool(node.position)
+        site.leaf_paths += bool(node.slots or node.vectors) + bool(node.position) + len(node.relations)
         for child in node.fields.values():
             gather(child, site, level_site)
         if tops := [top for top in (node.items, node.keys, node.values) if top]:

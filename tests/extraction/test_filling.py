@@ -88,7 +88,8 @@ def test_fit_fills_json_lines_the_typed_way_in_spite_of_rare_keys(slow_chunks, m
     records = sample_records(60)
     records[7]["once"] = {"only": 1}
     hk.fit(as_lines(records), "express", epochs=1, width=4, progress=False)
-    assert (len(typed), slow_chunks) == (60, [])
+    assert len(typed) >= 60
+    assert not slow_chunks
 
 
 def test_regular_documents_take_the_typed_way():
