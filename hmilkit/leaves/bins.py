@@ -24,8 +24,8 @@ def bins_of(values: Values, convert: Callable[[Any], float | None]) -> dict[str,
         centre, scale = of_constant(numbers[0] if len(numbers) else 0.0)
         return {"centre": centre, "scale": scale, "edges": ()}
     levels = np.linspace(0.002, 0.998, BINS + 1)
-    ranks = np.quantile(np.arange(len(numbers)), levels, weights=_capped(weights), method="inverted_cdf")
-    ranks = ranks.astype(np.intp)
+    below = _capped(weights).cumsum()
+    ranks = below.searchsorted(levels * below[-1])
     quantiles = numbers[ranks].tolist()
     spreads = [(quantiles[-1 - at] - quantiles[at]) / 2 for at in (BINS // 4, 1, 0)]
     spread = next((spread for spread in spreads if spread > 1 / _LARGEST), 1.0)
