@@ -54,10 +54,10 @@ def train(
         float | None, Option(help="The least time between checkpoints. [default: 10]", metavar="SECONDS")
     ] = None,
     cache: Annotated[
-        Path | None, Option(help="Keep the parsed documents here for later runs.", metavar="DIR")
+        Path | None, Option(help="Keep the extracted documents here for later runs.", metavar="DIR")
     ] = None,
     memory_mb: Annotated[
-        float | None, Option(help="Parsed documents past this are kept on disk. [default: 64]", metavar="MB")
+        float | None, Option(help="Documents and features past this are kept on disk. [default: 1024]", metavar="MB")
     ] = None,
     workers: common.Workers,
     config: Annotated[Path | None, Option(help="A TOML file with any options of fit. Flags win.")] = None,
