@@ -23,6 +23,8 @@ nav:
   - Guides:
       - Reading documents: reading.md
       - Formats: formats.md
+      - Related tables: tables.md
+      - Event logs: event-logs.md
       - Schemas and leaves: schemas.md
       - Leaves: leaves.md
       - What the labels decide: evidence.md

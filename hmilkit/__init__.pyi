@@ -54,6 +54,7 @@ from hmilkit.schema.schema import Schema as Schema
 from hmilkit.schema.values import Values as Values
 from hmilkit.sources.reader import Documents as Documents
 from hmilkit.sources.reader import read as read
+from hmilkit.sources.tables.spec import Tables as Tables
 from hmilkit.training.fit import fit as fit
 
 __version__: str

@@ -7,13 +7,15 @@ from hmilkit.plugin.hooks import hookimpl
 def hmilkit_formats() -> list[type]:
     """Input with no known suffix has the first that recognises it. Each imports its library when it reads."""
     from hmilkit.formats.arrow.adapter import ArrowFormat, ParquetFormat
+    from hmilkit.formats.csv.adapter import CsvFormat, TsvFormat
     from hmilkit.formats.json.adapter import JsonFormat, JsonLinesFormat
     from hmilkit.formats.msgpack import MessagePackFormat
     from hmilkit.formats.protobuf.adapter import DelimitedProtobufFormat, ProtobufFormat, SingleProtobufFormat
     from hmilkit.formats.xml.adapter import XmlFormat
 
     protobuf = [ProtobufFormat, DelimitedProtobufFormat, SingleProtobufFormat]
-    return [ParquetFormat, ArrowFormat, JsonFormat, JsonLinesFormat, XmlFormat, *protobuf, MessagePackFormat]
+    nested = [JsonFormat, JsonLinesFormat, XmlFormat, *protobuf, MessagePackFormat]
+    return [ParquetFormat, ArrowFormat, *nested, CsvFormat, TsvFormat]
 
 
 @hookimpl

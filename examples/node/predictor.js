@@ -33,6 +33,10 @@ export class Predictor {
 
   /** A row of numbers for each document. By default they are the probabilities or values. */
   async run(documents, output = this.manifest.outputs[0]) {
+    const bagBy = this.manifest.reading?.bag_by;
+    if (bagBy && !documents.every((document) => Array.isArray(document?.records))) {
+      throw new Error(`this model takes the events of each ${JSON.stringify(bagBy)} as a list at "records"`);
+    }
     const feeds = Object.entries(this.batchOf(documents)).map(([name, { type, data, dims }]) => [
       name,
       new ort.Tensor(type, data, dims),

@@ -34,6 +34,9 @@ class Reading(TypedDict, total=False):
     ]
     descriptor: Annotated[Text, Option(help="A Protocol Buffers descriptor set or .proto file.")]
     message: Annotated[Text, Option(help="The Protocol Buffers message type.")]
+    bag_by: Annotated[
+        Text, Option(help="Make one document of the records with an equal value here.", metavar="PATH")
+    ]
     on_error: Annotated[Text, Option(help="What a bad record does. [default: fail]", metavar="fail|skip")]
 
 

@@ -125,6 +125,8 @@ def split_values(values: Sequence[Any], time: str | None) -> list[float]:
 
 
 def _moment(value: Any, path: str) -> float:
+    if isinstance(value, list) and value:  # a bag of events is as late as its last
+        return max(_moment(item, path) for item in value)
     moment = to_number(value)
     if (moment := to_time(value) if moment is None else moment) is None:
         found = "it is missing" if value is None else f"it is {printable(repr(value))[:60]}"

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from hmilkit.chunks.chunk import Chunk
-from hmilkit.chunks.skipped import Skipped, log
+from hmilkit.chunks.skipped import KEPT_MESSAGES, Skipped, log
 from hmilkit.errors import HmilkitError, require_extra
 from hmilkit.sources.reader import Documents
 
@@ -86,8 +86,8 @@ class Engine:
             yield result
         if tally:
             skipped = documents.skipped
-            skipped.count = tally.count
-            skipped.messages = tally.messages
+            skipped.count += tally.count  # bad events and rows of related tables are counted in reading
+            skipped.messages = [*skipped.messages, *tally.messages][:KEPT_MESSAGES]
             log.warning("%s", skipped)
 
 

@@ -12,8 +12,17 @@ from hmilkit.plugin.component import Component
 
 
 @dataclass(frozen=True)
+class Expected:
+    """What the model that will get the documents has learned, for a reader that would otherwise guess."""
+
+    paths: frozenset[tuple[Any, ...]]
+    text_keys: frozenset[str]
+    """The keys, at any depth, at which it tells text such as `1.10` or `NA` from a number or a gap."""
+
+
+@dataclass(frozen=True)
 class ReadOptions:
-    """How a source is read. A saved model remembers all but `on_error`."""
+    """How a source is read. A saved model remembers all but `on_error` and `expected`."""
 
     format: str | None = None
     records: str | None = None
@@ -21,6 +30,10 @@ class ReadOptions:
     """A serialised Protocol Buffers descriptor set."""
     message: str | None = None
     on_error: str = "fail"
+    bag_by: str | None = None
+    bag_fields: tuple[str, ...] = ()
+    """Paths in the records, such as the target, whose value belongs to their bag."""
+    expected: Expected | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.on_error not in ("fail", "skip"):
@@ -30,16 +43,22 @@ class ReadOptions:
         """The options that are set, as JSON values."""
         descriptor = base64.b64encode(self.descriptor).decode() if self.descriptor else None
         stored = {"format": self.format, "records": self.records, "message": self.message}
-        return {key: value for key, value in (stored | {"descriptor": descriptor}).items() if value}
+        bags = {"bag_by": self.bag_by, "bag_fields": list(self.bag_fields)}
+        return {key: value for key, value in (stored | {"descriptor": descriptor} | bags).items() if value}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         """The options that `to_json` wrote."""
         try:
-            if not all(isinstance(value, str) for value in stored.values()):
+            fields = tuple(stored.get("bag_fields", ()))
+            texts = [value for key, value in stored.items() if key != "bag_fields"]
+            if not all(isinstance(value, str) for value in (*texts, *fields)):
                 raise TypeError("each must be text")
             descriptor = base64.b64decode(stored.get("descriptor", ""), validate=True) or None
-            return cls(stored.get("format"), stored.get("records"), descriptor, stored.get("message"))
+            named: dict[str, Any] = {
+                key: stored.get(key) for key in ("format", "records", "message", "bag_by")
+            }
+            return cls(descriptor=descriptor, bag_fields=fields, **named)
         except (AttributeError, TypeError, ValueError) as error:
             raise ModelFileError(f"the stored reading options are damaged: {error}") from None
 

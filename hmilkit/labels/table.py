@@ -1,23 +1,24 @@
 """Labels from a CSV file or a data frame, joined to documents by a key."""
 
-import csv
-import io
 import json
 import os
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
+from hmilkit.chunks.skipped import log
 from hmilkit.display import printable
 from hmilkit.errors import LabelError
-from hmilkit.files import FilePath, check_input
+from hmilkit.files import FilePath, check_input, identity_of
+from hmilkit.formats.contract import REST_UNREAD
+from hmilkit.formats.streams import decompressed
 from hmilkit.inputs.amounts import amount_of
 from hmilkit.inputs.coercions import looks_numeric, parse_number, to_text
 from hmilkit.labels.amounts import decimal_mark, unit_of
 from hmilkit.labels.spellings import is_boolean, is_placeholder, without_zero_fraction
-from hmilkit.sources.reader import read_once
+from hmilkit.sources.places import failure_of
+from hmilkit.sources.reader import Documents, read_once
 from hmilkit.tree.paths import FILE, parse_path, without_list_steps
 
-_DELIMITERS = ",;\t|"
 _Rows = list[tuple[int, list[Any]]]
 """The number of each line or row, and its cells."""
 
@@ -29,6 +30,16 @@ def is_label_table(labels: Any, on: str | None) -> bool:
     if hasattr(labels, "collect_schema"):
         return len(labels.collect_schema()) > 1
     return len(getattr(labels, "columns", getattr(labels, "schema", ()))) > 1
+
+
+def check_apart(labels: Any, documents: Documents) -> None:
+    """Refuse a file of labels that is among the documents, whose features would then hold the labels."""
+    identity = identity_of(labels) if isinstance(labels, str | os.PathLike) else None
+    if identity and identity in map(identity_of, documents.local_files() or ()):
+        raise LabelError(
+            f"{printable(str(labels))} is also read as documents: move it, name the documents with a glob, "
+            "or give its column of labels as the target and no table"
+        )
 
 
 class LabelTable:
@@ -43,8 +54,6 @@ class LabelTable:
         cells: dict[str, Any] = {}
         for line, row in rows:
             where = f"{self._name}, {'line' if is_file else 'row'} {line}"
-            if len(row) != len(header):
-                raise LabelError(f"{where}: {len(row)} cells, but the header has {len(header)}")
             text = (to_text(row[key]) or "").strip()
             own = None if row[label] != row[label] else row[label]  # NaN
             if text and cells.setdefault(text, own) != own:
@@ -115,22 +124,33 @@ def _frame_rows(frame: Any, on: str) -> _Rows:
 
 
 def _rows(path: FilePath) -> _Rows:
-    """Line numbers and cells, without blank rows."""
+    """The header, and then each row's line and cells."""
+    from hmilkit.formats.csv.rows import Rows
+
     check_input(path)
     try:
-        text = Path(path).read_text("utf-8-sig")
-        first_line = text.lstrip().partition("\n")[0]
-        reader = csv.reader(
-            io.StringIO(text), delimiter=max(_DELIMITERS, key=first_line.count), skipinitialspace=True
-        )
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
-    except UnicodeDecodeError as error:
-        raise LabelError(f"{path} is not UTF-8 (byte {error.start}): save it as CSV UTF-8") from None
-    except (OSError, csv.Error) as error:
-        raise LabelError(f"cannot read the labels in {path}: {getattr(error, 'strerror', error)}") from None
+        with open(path, "rb") as file:
+            reader = Rows(decompressed(file)[1])
+            blocks = list(reader)
+    except Exception as error:  # each compression has errors of its own
+        raise LabelError(f"cannot read the labels in {path}: {failure_of(error, str(path))}") from None
+    if bad := {line: record for block in blocks for line, record in block.bad.items()}:
+        first = bad[min(bad)]
+        raise LabelError(printable(f"{path}, {first.where}: {first.cause.removesuffix(REST_UNREAD)}"))
+    for note in reader.notes:
+        log.warning("%s", printable(f"{path}: {note}"))
+    used = [
+        at
+        for at, name in enumerate(reader.names)
+        if name or any(block.cells[at].null_count < len(block.lines) for block in blocks)
+    ]
+    rows = [(0, [reader.names[at] for at in used])]
+    for block in blocks:
+        columns = [block.cells[at].fill_null("").to_pylist() for at in used]
+        rows += zip(block.lines.tolist(), map(list, zip(*columns, strict=True)), strict=True)
     if len(rows) < 2:
         raise LabelError(f"{path} needs a header row and at least one label")
-    if len(rows[0][1]) < 2:
+    if len(used) < 2:
         found = printable(rows[0][1][0][:40])
         raise LabelError(f"{path} must start with a header for the key and the label, not '{found}'")
     return rows

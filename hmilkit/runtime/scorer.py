@@ -14,12 +14,15 @@ from hmilkit.batch.batch import Batch
 from hmilkit.batch.drift import Drift, Findings
 from hmilkit.batch.sizes import bounded_batches
 from hmilkit.chunks.chunk import Chunk
+from hmilkit.distributed.engine import OPTIONS as WORKER_OPTIONS
 from hmilkit.distributed.engine import Engine
 from hmilkit.errors import HmilkitError, LabelError
 from hmilkit.extraction.batcher import Batcher
+from hmilkit.extraction.expected import expected_by
 from hmilkit.formats.contract import ReadOptions
 from hmilkit.labels.metrics import Outcomes
 from hmilkit.labels.source import Label, Labelling, LabelSource
+from hmilkit.labels.table import check_apart
 from hmilkit.labels.task import RAW, REGRESSION, Task
 from hmilkit.sources.reader import Documents, read_once
 
@@ -63,7 +66,8 @@ class Scorer(ABC):
 
     def __init__(self, batcher: Batcher, description: Description) -> None:
         self.batcher = batcher
-        self.description = description
+        reading = replace(description.reading, expected=expected_by(batcher.layout))
+        self.description = replace(description, reading=reading)
         self.drift = Drift()
         """Counts, by path, what the model could not use."""
 
@@ -149,7 +153,10 @@ class Scorer(ABC):
         truth: list[Label] = []
         outputs = []
         total = 0
-        for chunk, own in self.stream(source, **reading):
+        workers = {name: reading.pop(name) for name in WORKER_OPTIONS if name in reading}
+        documents = self.read(source, **reading).with_fields(labelling.on or labelling.target)
+        check_apart(labels, documents)
+        for chunk, own in self.stream(documents, **workers):
             own_labels = label_source.take(chunk)
             scored = list(map(self.description.task.is_label, own_labels))
             outputs.append(own[np.array(scored, bool)])

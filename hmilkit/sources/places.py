@@ -59,11 +59,16 @@ def from_stream(stream: Any) -> Source:
     return Source(label, file, reopen, one_shot=start is None, identity=identity_of_stream(stream))
 
 
+def is_url(name: str) -> bool:
+    """Whether `name` starts with a scheme, or is a chain of them."""
+    return bool(_URL.match(name))
+
+
 def from_name(name: str, suffixes: Collection[str]) -> list[Source]:
     """The files that `name` stands for, sorted. A folder gives those with one of `suffixes`."""
     if name == "-":
         return [from_stream(sys.stdin)]
-    if _URL.match(name) and not os.path.exists(name):
+    if is_url(name) and not os.path.exists(name):
         return _from_url(name, suffixes)
     path = name if os.path.exists(name) else os.path.expanduser(name)
     if os.path.exists(path) and not os.path.isdir(path):
@@ -78,7 +83,7 @@ def from_name(name: str, suffixes: Collection[str]) -> list[Source]:
     }
     if not files:
         raise _nothing_at(name, path)
-    listed = sorted(files) if os.path.isdir(path) else side_files.without_manifests(sorted(files), root)
+    listed = sorted(files) if os.path.isdir(path) else side_files.matched_files(sorted(files), root, suffixes)
     side_files.refuse_logged_tables(listed, root, _glob_in)
     return [_local(file, os.path.relpath(file, root or ".")) for file in listed]
 
@@ -178,7 +183,7 @@ def _through_fsspec(url: str, label: str, suffixes: Collection[str]) -> list[Sou
     if is_glob:
         root = _fixed_part(path)
         matches = (file for file in system.glob(path) if not side_files.is_bookkeeping(file[len(root) :]))
-        files = side_files.without_manifests(list(filter(system.isfile, matches)), root)
+        files = side_files.matched_files(list(filter(system.isfile, matches)), root, suffixes)
     else:
         root = path
         files = side_files.data_files(system.find(path), path, suffixes)

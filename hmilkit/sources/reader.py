@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -18,6 +18,7 @@ from hmilkit.sources import datasets, places
 from hmilkit.sources.frames import frame_items
 from hmilkit.sources.plan import Files, Plan
 from hmilkit.sources.spool import Spool
+from hmilkit.sources.tables.spec import Tables, is_tables
 from hmilkit.tree.documents import Document
 
 _NAME = str | os.PathLike
@@ -71,18 +72,32 @@ class Documents:
 
     def chunks(self, once: bool = False) -> Iterator[Chunk]:
         """One pass. `once` promises that no other follows, so that a one-shot source is not spooled."""
-        chunks = self._spool.chunks(once or self._single_use) if self._spool else iter(self._one_pass())
-        return self._skipping(chunks) if self.plan.options.on_error == "skip" else chunks
+        return (
+            self._skipping(once) if self.plan.options.on_error == "skip" else self.counted_chunks(None, once)
+        )
 
-    def _skipping(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    def with_fields(self, *paths: Any) -> "Documents":
+        """If these are bags, the same with their records' values at `paths` moved up into the bag."""
+        return self
+
+    def counted_chunks(self, skipped: Skipped | None, once: bool = False) -> Iterator[Chunk]:
+        """One pass, whose bad records are counted in `skipped`, or else are errors."""
+        chunks = self._spool.chunks(once or self._single_use) if self._spool else iter(self._one_pass())
+        return self._counting(chunks, skipped)
+
+    @staticmethod
+    def _counting(chunks: Iterator[Chunk], skipped: Skipped | None) -> Iterator[Chunk]:
+        return chunks if skipped is None else map(partial(_counted_in, skipped), chunks)
+
+    def _stand_in(self, other: "Documents") -> "Documents":
+        other._original = self._original or self
+        return other
+
+    def _skipping(self, once: bool) -> Iterator[Chunk]:
         skipped = self._skipped = Skipped()
         if self._original:
             self._original._skipped = skipped
-        for chunk in chunks:
-            chunk.skipped = skipped
-            for message in chunk.unread:
-                skipped.add_unread(message)
-            yield chunk
+        yield from self.counted_chunks(skipped, once)
         if skipped and skipped != self._reported:
             self._reported = skipped
             log.warning("%s", skipped)
@@ -101,9 +116,7 @@ class Documents:
             return self
         own = self.plan.options
         plan = _plan(own.format, own.records, own.descriptor, own.message, own.on_error, remembered)
-        documents = _of_sources(self._files.sources, plan)
-        documents._original = self
-        return documents
+        return self._stand_in(_of_sources(self._files.sources, plan))
 
     def __iter__(self) -> Iterator[Document]:
         for chunk in self.chunks():
@@ -111,6 +124,13 @@ class Documents:
 
     def __repr__(self) -> str:
         return f"Documents({self.describe()})"
+
+
+def _counted_in(skipped: Skipped, chunk: Chunk) -> Chunk:
+    chunk.skipped = skipped
+    for message in chunk.unread:
+        skipped.add_unread(message)
+    return chunk
 
 
 def read(
@@ -121,21 +141,25 @@ def read(
     descriptor: Any = None,
     message: Any = None,
     on_error: str | None = None,
+    bag_by: str | None = None,
     remembered: ReadOptions | None = None,
 ) -> Documents:
     """The documents of `source`, streamed and re-iterable.
 
     Args:
         source: A path, glob, folder, URL or "-", or a list of them; raw bytes or a binary file; Python
-            documents, or one dict; an Arrow table, a pandas or Polars frame or series, or a Ray dataset.
+            documents, or one dict; an Arrow table, a pandas or Polars frame or series, or a Ray dataset;
+            or related `Tables`, or the name of their `.tables.toml` file.
         format: A format's name. By default the suffix tells, or else the first bytes.
         records: Where the records are: an XML element's name, a Protocol Buffers field, or else a path.
         descriptor: For Protocol Buffers, a descriptor set, a `.proto` file or a generated class.
         message: The message type's name, or its generated class.
         on_error: "fail" (the default) at the first bad record, or "skip" and count them.
+        bag_by: A path, or `$file`. The records with an equal value there become one document.
         remembered: A saved model's options. They fill in what is left out here, where they fit.
     """
-    return _read(source, True, format, records, descriptor, message, on_error, remembered)
+    documents = _read(source, True, format, records, descriptor, message, on_error, remembered)
+    return in_bags(documents, bag_by, remembered)
 
 
 def read_once(source: Any, str_is_place: bool = True, /, **options: Any) -> Documents:
@@ -143,10 +167,20 @@ def read_once(source: Any, str_is_place: bool = True, /, **options: Any) -> Docu
 
     Unless `str_is_place`, a `str` that would be opened is an error.
     """
+    bag_by = options.pop("bag_by", None)
     documents = _read(source, str_is_place, **options)
     if documents is not source:
         documents._single_use = True
-    return documents
+    return in_bags(documents, bag_by, options.get("remembered"))
+
+
+def in_bags(documents: Documents, bag_by: str | None, remembered: ReadOptions | None) -> Documents:
+    """`documents`, bagged if the caller asks for it or a model remembers it."""
+    if not (bag_by or (remembered and remembered.bag_by)):
+        return documents
+    from hmilkit.sources.derived import bagged
+
+    return bagged(documents, bag_by, remembered)
 
 
 def str_as_place(what: str, instead: str) -> ReadError:
@@ -208,7 +242,9 @@ def _plan(
     remembered = remembered or ReadOptions()
     descriptor = descriptor or remembered.descriptor
     message = message or remembered.message
-    return Plan(ReadOptions(format, records, descriptor, message, on_error), remembered)
+    return Plan(
+        ReadOptions(format, records, descriptor, message, on_error, expected=remembered.expected), remembered
+    )
 
 
 def _is_small_json(data: bytes, options: ReadOptions) -> bool:
@@ -217,7 +253,7 @@ def _is_small_json(data: bytes, options: ReadOptions) -> bool:
 
 
 def _read_any(source: Any, plan: Plan, str_is_place: bool) -> Documents:
-    if isinstance(source, _NAME | _RAW) or callable(getattr(source, "read", None)):
+    if isinstance(source, _NAME | _RAW | Tables) or callable(getattr(source, "read", None)):
         return _read_files([source], plan, str_is_place)
     if datasets.is_dataset(source):
         documents = Documents(lambda: datasets.chunks_of_dataset(source, plan), plan, datasets.LABEL)
@@ -242,7 +278,7 @@ def _read_any(source: Any, plan: Plan, str_is_place: bool) -> Documents:
         source = [*first, *rest]
         if all(isinstance(item, _NAME) for item in source):
             source.sort(key=os.fspath)  # Path.glob and sets have no fixed order
-    if source and all(isinstance(item, _NAME | _RAW) for item in source):
+    if source and all(isinstance(item, _NAME | _RAW | Tables) for item in source):
         return _read_files(source, plan, str_is_place)
     return _read_items(source, plan, _DOCUMENTS)
 
@@ -256,6 +292,10 @@ def _read_files(given: Sequence[Any], plan: Plan, str_is_place: bool) -> Documen
         raise str_as_place(
             "a source", "pass a pathlib.Path or hk.read(...) for files, and bytes for raw text"
         )
+    if any(map(is_tables, given)):
+        from hmilkit.sources.derived import with_tables
+
+        return with_tables(given, plan, lambda item: _read_files([item], plan, str_is_place))
     found: list[places.Source] = []
     suffixes = plan.suffixes()
     for index, item in enumerate(given):

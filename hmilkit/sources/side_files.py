@@ -7,8 +7,10 @@ from collections.abc import Callable, Collection
 from hmilkit.chunks.skipped import log
 from hmilkit.display import printable
 from hmilkit.errors import ReadError
+from hmilkit.formats.csv.adapter import CsvFormat, TsvFormat
 from hmilkit.formats.streams import suffix_of
 
+DESCRIPTION_SUFFIX = ".tables.toml"
 TABLE_SUFFIXES = (".parquet", ".parq", ".pq", ".arrow", ".arrows", ".feather", ".ipc")
 
 # Not every name with an underscore in front, since an id that names a file may start with one.
@@ -17,6 +19,9 @@ _BOOKKEEPING = re.compile(
     r"|.*_\$folder\$"
 )
 _MANIFEST = re.compile(r"_.*|(manifest|metadata|state|dataset_(infos?|dict))\.json", re.IGNORECASE)
+_NOTES = re.compile(rf"{_MANIFEST.pattern}|(readme|licen[cs]e)\b.*|.*\.(md|pdf)", re.IGNORECASE)
+_LABELS = re.compile(r"([^.]*[-_])?labels?\.", re.IGNORECASE)
+_CSV_SUFFIXES = (*CsvFormat.suffixes, *TsvFormat.suffixes)
 _LOGS = {"Delta": "_delta_log/*", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie/*"}
 
 
@@ -33,9 +38,37 @@ def is_hidden(below: str) -> bool:
 def data_files(files: list[str], folder: str, suffixes: Collection[str]) -> list[str]:
     """Of a folder's files, those with one of `suffixes` or, if there is none, all of them."""
     files = [file for file in files if not is_hidden(file[len(folder) :])]
+    files = without_side_tables(files, folder, suffixes)
     known = [file for file in files if suffix_of(file) in suffixes] or files
     _note(folder, set(files) - set(known), "with other suffixes")
     return without_manifests(known, folder)
+
+
+def matched_files(files: list[str], root: str, suffixes: Collection[str]) -> list[str]:
+    """Of a glob's matches, those that hold documents."""
+    return without_manifests(without_side_tables(files, root, suffixes), root)
+
+
+def without_side_tables(files: list[str], folder: str, suffixes: Collection[str]) -> list[str]:
+    """`files`, less the CSV files that hold labels or the like, and not the documents."""
+    if described := [file for file in files if file.lower().endswith(DESCRIPTION_SUFFIX)]:
+        if len(described) < len(files):
+            raise ReadError(printable(f"{folder or '.'} holds related tables: name {min(described)} instead"))
+        return files
+    tables = {file for file in files if suffix_of(file) in _CSV_SUFFIXES}
+    if not tables:
+        return files
+    notes = {file for file in files if _NOTES.fullmatch(os.path.basename(file))}
+    others = set(files) - tables - notes
+    data = {file for file in tables if not _LABELS.match(os.path.basename(file))}
+    only_csv_is_wanted = set(suffixes) <= set(_CSV_SUFFIXES)
+    if not only_csv_is_wanted and (len(others) > len(data) or set(map(suffix_of, others)) & set(suffixes)):
+        data = set()
+    if not (data or others):
+        return files
+    left_out = (tables - data) | (notes - tables if data else set())
+    _note(folder, left_out, "that lie beside the documents")
+    return [file for file in files if file not in left_out]
 
 
 def without_manifests(files: list[str], folder: str) -> list[str]:

@@ -21,6 +21,7 @@ from hmilkit.distributed.engine import Engine
 from hmilkit.errors import HmilkitError, require_extra
 from hmilkit.files import MODEL, FilePath, writing
 from hmilkit.labels.source import Labelling
+from hmilkit.labels.table import check_apart
 from hmilkit.learners.builtin import LEARNERS
 from hmilkit.learners.contract import Learner, Options
 from hmilkit.learners.network.learner import fold_count
@@ -37,7 +38,7 @@ from hmilkit.training.checkpoint import Checkpoint
 from hmilkit.training.output import Output
 
 log = logging.getLogger("hmilkit")
-_READING = ("format", "records", "descriptor", "message", "on_error")
+_READING = ("format", "records", "descriptor", "message", "on_error", "bag_by")
 
 
 def fit(
@@ -137,8 +138,11 @@ def fit(
     }
     file = None if output is None else Output(Path(output), resume)
     with writing(output, MODEL), storage, torch.enable_grad():
-        own_source = None if validation is None else read_once(validation, **reading)
-        dataset = dataset_of(read_once(source, **reading), supervision, choices, storage, progress)
+        per_bag = (on or target, group, sample_weight)
+        own_source = None if validation is None else read_once(validation, **reading).with_fields(*per_bag)
+        documents = read_once(source, **reading).with_fields(*per_bag)
+        check_apart(labels, documents)
+        dataset = dataset_of(documents, supervision, choices, storage, progress)
         own = None
         if own_source is not None:
             own = validation_examples(

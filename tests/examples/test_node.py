@@ -76,6 +76,14 @@ def test_errors_are_one_line():
     assert result.stderr.startswith(b"error: line 3")
 
 
+def test_a_model_of_bags_takes_bags_and_refuses_events(tmp_path):
+    events = [{"host": f"h{n % 30}", "port": n % 7, "bad": n % 2} for n in range(90)]
+    model = hk.fit(events, "bad", bag_by="host", aggregation="mean", members=1, epochs=2, progress=False)
+    model.export_onnx(path := tmp_path / "model.onnx")
+    assert_all_agree(model, path, list(hk.read(events, bag_by="host")))
+    assert b'as a list at "records"' in node("predict.js", path, text=json.dumps(events[0])).stderr
+
+
 @settings(max_examples=3, phases=[Phase.explicit, Phase.generate])
 @given(shape=shapes(max_leaves=4), seed=seeds, task=st.sampled_from(list(LABELLERS)))
 @example(shape=EVERYTHING, seed=0, task="regression")

@@ -112,7 +112,7 @@ def test_folders_and_globs_are_sorted_and_share_a_chunk(tmp_path, caplog):
         {"b.json": b"[2, 3]", "a.JSON": b"1", "c/d.xml": b"<a/>", ".e.json": b"?", "labels.csv": b"?"},
     )
     assert file_names(tmp_path) == ["a.JSON", "b.json", "b.json", "c/d.xml"]
-    assert "left out 1 file(s) with other suffixes: labels.csv" in caplog.text
+    assert "left out 1 file(s) that lie beside the documents: labels.csv" in caplog.text
     assert len(list(read(tmp_path).chunks())) == 1
     assert file_names(f"{tmp_path}/**/*.xml") == ["c/d.xml"]
     assert list(read([str(tmp_path / "b.json"), tmp_path / "a.JSON"])) == [2, 3, 1]
@@ -152,7 +152,7 @@ def test_urls(tmp_path):
         ("memory://absent", "no file matches"),
         ("nosuchscheme://a", "cannot open"),
         ('{"a": 1}', "pass raw text as bytes"),
-        (b"a,b\n1,2", "cannot tell the format"),
+        (b"a b\n1 2", "cannot tell the format"),
         (7, "cannot read int"),
     ],
 )
@@ -165,7 +165,7 @@ def test_bad_sources(tmp_path, monkeypatch, source, cause):
 
 
 def test_bad_options():
-    with pytest.raises(PluginError, match="choose from arrow, json"):
+    with pytest.raises(PluginError, match="choose from arrow, csv, json"):
         read(LINES, format="jsn")
     with pytest.raises(ReadError, match="on_error"):
         read(LINES, on_error="ignore")

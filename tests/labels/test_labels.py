@@ -173,7 +173,7 @@ def test_a_joined_table(tmp_path, table, options, expected):
         ("id,a,b\n1,x,p\n", "name the one with the labels"),
         ("id,kind\n1,a\n1,b\n", "line 3: the key '1' already has another label"),
         ("id,kind\n1,a,b\n", "line 2: 3 cells"),
-        ("# exported today\nid,kind\n1,a\n", "must start with a header .* not '# exported today'"),
+        ("id\n1\n", "must start with a header .* not 'id'"),
         ("id,kind\n", "a header row and at least one label"),
         ("id,kind\n8,a\n9,b\n", "no value at 'id' is a key of the table"),
         ("id;kg\n1;1,250\n2;3,500\n", "'1,250' may have a decimal comma or a thousands separator"),

@@ -47,12 +47,15 @@ def format_cases():
     texts, typed = ["ash", "yew"], {"message": wrappers_pb2.StringValue}
     framed, single = delimited.getvalue(), messages[0].SerializeToString()
     elements = [{"@n": "1"}, {"@n": "2"}]
+    rows = [{"n": 1, "name": "ash"}, {"n": 2, "name": "007"}]
     cases = {
         "json": (json.dumps(RECORDS).encode(), RECORDS, b'[{"a": 1},\n{"a": }]', "line 2"),
         "jsonl": (lines, RECORDS, lines + b"{oops}\n", "line 3"),
         "msgpack": (written("msgpack"), RECORDS, written("msgpack")[:-1], "record 2"),
         "parquet": (written("parquet"), RECORDS, written("parquet")[:-9], "record 1"),
         "arrow": (arrow.getvalue(), RECORDS, arrow.getvalue()[:-30], "record 1"),
+        "csv": (b"n,name\n1,ash\n2,007\n", rows, b"n,name\n1,ash\n2\n", "line 3"),
+        "tsv": (b"n\tname\n1\tash\n2\t007\n", rows, b"n\tname\n1\tash\n2\n", "line 3"),
         "xml": (b'<r><e n="1"/><e n="2"/></r>', elements, b"<r><e/>\n<e></r>", "line 2", {"records": "e"}),
         "protobuf": (framed, texts, framed[:-1], "record 2", typed),
         "protobuf-delimited": (framed, texts, framed[:-1], "record 2", typed),

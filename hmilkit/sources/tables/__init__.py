@@ -1,0 +1,1 @@
+"""Related tables, nested into a document for each row of the first."""
