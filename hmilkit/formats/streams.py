@@ -20,8 +20,10 @@ COMPRESSION_SUFFIXES = (".gz", ".gzip", ".bz2", ".zst", ".zstd", ".xz")
 
 def suffix_of(name: str | None) -> str:
     """The suffix that tells a file's format: ".json" for "a.JSON.gz"."""
-    stem, suffix = os.path.splitext((name or "").lower())
-    return os.path.splitext(stem)[1] if suffix in COMPRESSION_SUFFIXES else suffix
+    stem, dot, suffix = (name or "").rpartition(os.sep)[2].lstrip(".").lower().rpartition(".")
+    if dot + suffix in COMPRESSION_SUFFIXES:
+        stem, dot, suffix = stem.rpartition(".")
+    return dot + suffix if stem else ""
 
 
 def _open_zstd(stream: BinaryIO) -> Any:
@@ -97,14 +99,16 @@ class Watched(io.BufferedIOBase):
 
     failure: Exception | None = None
 
-    def __init__(self, stream: BinaryIO) -> None:
+    def __init__(self, stream: BinaryIO, is_damage: Callable[[Exception], bool] | None = None) -> None:
         self._stream = stream
+        self._is_damage = is_damage
 
     def _attempt(self, method: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return method(*arguments)
         except Exception as error:  # each file system has errors of its own
-            self.failure = self.failure or error
+            if not (self._is_damage and self._is_damage(error)):
+                self.failure = self.failure or error
             raise
 
     def readable(self) -> bool:

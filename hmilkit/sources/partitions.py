@@ -23,6 +23,8 @@ _TYPED = (
 
 def partition_of(path: str, below: str) -> dict[str, str]:
     """The keys and texts in a file's folders: those just above it, and those in `below`, the path's end."""
+    if "=" not in path:
+        return {}
     searched = below.count(os.sep)
     found: dict[str, str] = {}
     for height, folder in enumerate(reversed(os.path.dirname(path).split(os.sep))):

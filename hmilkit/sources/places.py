@@ -4,17 +4,22 @@ import glob
 import io
 import os
 import re
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from fnmatch import filter as matching
 from functools import partial
 from typing import Any, BinaryIO
 
 from hmilkit.display import closest, printable
 from hmilkit.errors import ReadError
 from hmilkit.files import Identity, identity_of, identity_of_stream
-from hmilkit.formats.streams import borrowed
+from hmilkit.formats.streams import borrowed, suffix_of
 from hmilkit.sources import side_files
+from hmilkit.sources.archives import Archive, is_archive
 from hmilkit.sources.partitions import partition_of
 
 _URL = re.compile(r"[\w+.-]+(://|::)")
@@ -28,7 +33,7 @@ class Source:
     label: str
     """Its name in messages."""
     file: str | None
-    """Its name for `$file`: from the folder or glob that found it, else its base name."""
+    """Where it is, whole: an absolute path or a URL. An archive counts as a folder."""
     open: Callable[[], BinaryIO]
     one_shot: bool = False
     path: str | None = None
@@ -37,6 +42,10 @@ class Source:
     """That of the local file that holds it, however that was reached."""
     partition: dict[str, str] = field(default_factory=dict)
     """The keys and texts in the names of its folders."""
+    archive: Archive | None = None
+    """The archive that holds it, whose `path` and `identity` it has."""
+    damage: str | None = None
+    """If it stands for the unreadable rest of an archive, the cause."""
 
 
 def from_bytes(data: bytes | bytearray | memoryview, label: str = "<bytes>") -> Source:
@@ -54,7 +63,7 @@ def from_stream(stream: Any) -> Source:
     start = stream.tell() if hasattr(stream, "seekable") and stream.seekable() else None
     name = getattr(stream, "name", None)
     label = name if isinstance(name, str) and name else "<stream>"
-    file = None if label.startswith("<") else os.path.basename(label)
+    file = None if label.startswith("<") else os.path.abspath(label)
     reopen = partial(borrowed, stream, start)
     return Source(label, file, reopen, one_shot=start is None, identity=identity_of_stream(stream))
 
@@ -85,7 +94,69 @@ def from_name(name: str, suffixes: Collection[str]) -> list[Source]:
         raise _nothing_at(name, path)
     listed = sorted(files) if os.path.isdir(path) else side_files.matched_files(sorted(files), root, suffixes)
     side_files.refuse_logged_tables(listed, root, _glob_in)
-    return [_local(file, os.path.relpath(file, root or ".")) for file in listed]
+    return [_local(file, file[len(root) :].lstrip(os.sep)) for file in listed]
+
+
+def unpacked(sources: list[Source], suffixes: Collection[str]) -> list[Source]:
+    """`sources`, with the members of each archive in its place. They are chosen as a folder's files are."""
+    found = []
+    for source in sources:
+        is_closed = is_archive(source.file) and not source.archive
+        if is_closed and suffix_of(source.file) not in suffixes:  # a plugin may read such files itself
+            found += _members(source, suffixes)
+        else:
+            found.append(source)
+    return found
+
+
+def _members(source: Source, suffixes: Collection[str]) -> list[Source]:
+    try:
+        archive = _archive_of(source)
+    except Exception as error:  # each file system has errors of its own
+        raise ReadError(f"cannot open {printable(source.label)}: {failure_of(error, source.label)}") from None
+    root = source.label + "/"
+    links = {name for name in archive.others if not side_files.is_hidden(name)}
+    side_files.note_left_out(source.label, links, "that are links or special files")
+    files = side_files.data_files([root + name for name in archive.members], source.label, suffixes)
+    names = archive.in_order([file[len(root) :] for file in files])
+    if not (names or archive.damage):
+        raise ReadError(f"the archive {printable(source.label)} holds no files")
+    others = [name for name in archive.members if not name.endswith(".parquet")]
+    side_files.refuse_logged_tables(files, root, partial(_glob_among, others, root))
+    member = partial(Source, path=source.path, identity=source.identity, archive=archive)
+    members = [
+        member(
+            label=root + name,
+            file=f"{source.file}/{name}",
+            open=partial(archive.open, name, name is names[-1]),
+            partition=source.partition | partition_of(name, name),
+        )
+        for name in names
+    ]
+    if archive.damage:
+        members.append(
+            replace(source, one_shot=False, archive=archive, damage=failure_of(archive.damage, source.label))
+        )
+    return members
+
+
+def _archive_of(source: Source) -> Archive:
+    """An archive that is no local file is fetched once, since its list of members is read first."""
+    kind = Archive.of(str(source.file))
+    if source.path:
+        return kind(source.path)
+    with ExitStack() as on_failure:
+        copy = on_failure.enter_context(tempfile.NamedTemporaryFile())
+        with source.open() as stream:
+            shutil.copyfileobj(stream, copy)
+        copy.flush()
+        archive = kind(copy.name, copy)
+        on_failure.pop_all()
+    return archive
+
+
+def _glob_among(others: list[str], root: str, folder: str, pattern: str) -> list[str]:
+    return matching(others, os.path.join(glob.escape(folder[len(root) :]), pattern))
 
 
 def failure_of(error: Exception, name: str) -> str:
@@ -94,12 +165,13 @@ def failure_of(error: Exception, name: str) -> str:
     return printable(re.sub(r"\w+://\S+", "<URL>", cause))[:300]
 
 
-def _local(path: str, file: str) -> Source:
+def _local(path: str, below: str) -> Source:
     identity = identity_of(path)
     one_shot = identity is None and os.path.exists(path)
     reopen: Any = partial(open, path, "rb")
+    partition = partition_of(path, below)
     return Source(
-        path, file, reopen, one_shot, None if one_shot else path, identity, partition_of(path, file)
+        path, os.path.abspath(path), reopen, one_shot, None if one_shot else path, identity, partition
     )
 
 
@@ -162,11 +234,11 @@ def _without_secrets(url: str) -> str:
     return re.sub(r"(?<=://)[^/]*@", "", url.split("?")[0])
 
 
-def _on_web(url: str, file: str) -> Source:
+def _on_web(url: str, below: str) -> Source:
     from hmilkit.sources.web import open_url
 
     label = _without_secrets(url)
-    return Source(label, file, partial(open_url, url), partition=partition_of(label, file))
+    return Source(label, label, partial(open_url, url), partition=partition_of(label, below))
 
 
 def _through_fsspec(url: str, label: str, suffixes: Collection[str]) -> list[Source]:
@@ -194,14 +266,20 @@ def _through_fsspec(url: str, label: str, suffixes: Collection[str]) -> list[Sou
     return [_remote(system, file, name, system.unstrip_protocol(file), url) for file, name in named.items()]
 
 
-def _remote(system: Any, path: str, file: str, label: str, url: str) -> Source:
+def _remote(system: Any, path: str, below: str, label: str, url: str) -> Source:
     """A chain such as `zip://*.xml::scans.zip` or `simplecache::file://...` may end in a local file."""
     from fsspec.core import split_protocol
 
     identity = None
+    file = _without_secrets(system.unstrip_protocol(path))
     if "::" in url:
-        protocol, last = split_protocol(url.rpartition("::")[2])
+        outer = url.rpartition("::")[2]
+        protocol, last = split_protocol(outer)
         if protocol in (None, "file", "local"):
-            identity = identity_of(os.path.expanduser(last)) or identity_of(path)
+            outer = os.path.abspath(os.path.expanduser(last))
+            identity = identity_of(outer) or identity_of(path)
+            file = os.path.abspath(path)
+        if url.startswith(("zip://", "tar://")):
+            file = f"{_without_secrets(outer)}/{path}"
     reopen = partial(system.open, path, "rb")
-    return Source(label, file, reopen, identity=identity, partition=partition_of(path, file))
+    return Source(label, file, reopen, identity=identity, partition=partition_of(path, below))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import groupby
 from typing import Any, BinaryIO, cast
 
 from hmilkit.chunks.chunk import Chunk
@@ -16,8 +17,11 @@ from hmilkit.formats.contract import REST_UNREAD, BadRecord, Format, JsonLines, 
 from hmilkit.formats.json.text import count_lines
 from hmilkit.formats.streams import Watched, decompressed, suffix_of
 from hmilkit.plugin.registry import default_registry
+from hmilkit.sources.archives import is_archive, is_damage
+from hmilkit.sources.file_names import names_of
+from hmilkit.sources.known_plugins import lacks_plugin, plugin_advice
 from hmilkit.sources.partitions import typed, with_partition
-from hmilkit.sources.places import Source, failure_of
+from hmilkit.sources.places import Source, failure_of, unpacked
 from hmilkit.sources.records import pick_records
 
 
@@ -95,11 +99,13 @@ class Files:
     """Sources, each read by the adapter of its format."""
 
     def __init__(self, sources: list[Source], plan: Plan) -> None:
-        self.sources = sources
         self._plan = plan
         self._suffixes = plan.suffixes()
+        self.sources = unpacked(sources, self._suffixes)
+        self._names = names_of([source.file for source in self.sources])
+        self._options: dict[type[Format], ReadOptions] = {}
         self._warnings: set[str] = set()
-        self._seen = dict.fromkeys(filter(None, map(self._format_by_name, sources)))
+        self._seen = dict.fromkeys(filter(None, map(self._format_by_name, self.sources)))
 
     def options(self) -> ReadOptions:
         """The options in force, with the format that `records` is meant for."""
@@ -107,9 +113,10 @@ class Files:
         return self._options_for(main) if main else self._plan.options
 
     def local_paths(self) -> list[str] | None:
-        """The path of each source, if all have one."""
-        paths = [source.path for source in self.sources if source.path]
-        return paths if len(paths) == len(self.sources) else None
+        """The path of each file or archive, if all have one."""
+        files = {source.archive or index: source.path for index, source in enumerate(self.sources)}
+        paths = list(filter(None, files.values()))
+        return paths if len(paths) == len(files) else None
 
     def identities(self) -> set[Identity | None]:
         """Those of the local files that are read."""
@@ -119,17 +126,26 @@ class Files:
         """One pass."""
         chunker = self._plan.chunker(several_files=len(self.sources) > 1)
         partitions = typed([source.partition for source in self.sources])
-        for source, partition in zip(self.sources, partitions, strict=True):
+        for source, partition, name in zip(self.sources, partitions, self._names, strict=True):
             items = with_partition(self._items(source), partition) if partition else self._items(source)
-            yield from chunker.add(items, source.label, source.file)
+            yield from chunker.add(items, source.label, name)
         yield from chunker.flush()
 
     def _format_by_name(self, source: Source) -> type[Format] | None:
         return self._plan.forced or self._suffixes.get(suffix_of(source.file))
 
+    def _format_by_content(self, source: Source, head: bytes) -> type[Format]:
+        if lacks_plugin(suffix := suffix_of(source.file)):
+            raise ReadError(plugin_advice(suffix))
+        if is_archive(source.file):
+            raise ReadError("an archive inside an archive is not opened; unpack the outer one")
+        return self._plan.format_by_content(head)
+
     def _options_for(self, adapter: type[Format]) -> ReadOptions:
-        records = self._plan.records_for(adapter.records_syntax)
-        return replace(self._plan.options, format=adapter.name, records=records)
+        if adapter not in self._options:
+            records = self._plan.records_for(adapter.records_syntax)
+            self._options[adapter] = replace(self._plan.options, format=adapter.name, records=records)
+        return self._options[adapter]
 
     def _warn(self, source: Source, notice: Notice) -> None:
         """Each warning comes once, however many passes there are, and a folder does not flood the log."""
@@ -141,12 +157,15 @@ class Files:
 
     def _items(self, source: Source) -> Iterator[Any]:
         """Bytes that fail to arrive are an error, whatever the adapter made of their absence."""
+        if source.damage:
+            yield BadRecord("its list of members", f"the archive is damaged ({source.damage}){REST_UNREAD}")
+            return
         try:
             raw = source.open()
         except Exception as error:  # each file system has errors of its own
             raise _failed("open", source, error) from None
         with raw:
-            watched = Watched(raw)
+            watched = Watched(raw, is_damage if source.archive else None)
             try:
                 for item in self._records(source, cast(BinaryIO, watched)):
                     if watched.failure and type(item) is BadRecord:
@@ -162,10 +181,11 @@ class Files:
         progress = _Progress(partial(self._warn, source))
         try:
             head, stream = decompressed(raw)
-            adapter = self._format_by_name(source) or self._plan.format_by_content(head)
+            adapter = self._format_by_name(source) or self._format_by_content(source, head)
             self._seen[adapter] = None
             options = self._options_for(adapter)
-            items = progress.follow(adapter().read(stream, options))
+            items = adapter().read(stream, options)
+            items = progress.follow(items if _is_built_in(adapter) else _with_bounded_tables(items))
             if options.records and adapter.records_syntax is None:
                 meant_for_others = any(known.records_syntax for known in self._seen)
                 items = pick_records(
@@ -182,6 +202,21 @@ class Files:
         except Exception as error:
             cause = " ".join(str(error).split())[:300] or type(error).__name__
             yield BadRecord(progress.where(), f"cannot be read ({cause}){REST_UNREAD}")
+
+
+def _is_built_in(adapter: type[Format]) -> bool:
+    return adapter.__module__.startswith("hmilkit.")
+
+
+def _with_bounded_tables(items: Iterable[Any]) -> Iterator[Any]:
+    """A plugin's record batches, decoded a bounded piece at a time as those of Arrow files are."""
+    for are_tables, run in groupby(items, is_table):
+        if are_tables:
+            from hmilkit.formats.arrow.batches import bounded
+
+            yield from bounded(run)
+        else:
+            yield from run
 
 
 def _failed(action: str, source: Source, error: Exception) -> ReadError:

@@ -9,6 +9,8 @@ from hmilkit.display import printable
 from hmilkit.errors import ReadError
 from hmilkit.formats.csv.adapter import CsvFormat, TsvFormat
 from hmilkit.formats.streams import suffix_of
+from hmilkit.sources.archives import is_archive
+from hmilkit.sources.known_plugins import PLUGIN_OF_SUFFIX, lacks_plugin, plugin_advice
 
 DESCRIPTION_SUFFIX = ".tables.toml"
 TABLE_SUFFIXES = (".parquet", ".parq", ".pq", ".arrow", ".arrows", ".feather", ".ipc")
@@ -16,7 +18,7 @@ TABLE_SUFFIXES = (".parquet", ".parq", ".pq", ".arrow", ".arrows", ".feather", "
 # Not every name with an underscore in front, since an id that names a file may start with one.
 _BOOKKEEPING = re.compile(
     r"__MACOSX|_SUCCESS|_temporary|_(common_|spark_)?metadata|_delta_log|_(started|committed)_(vacuum)?\d+"
-    r"|.*_\$folder\$"
+    r"|.*_\$folder\$|\._.*"
 )
 _MANIFEST = re.compile(r"_.*|(manifest|metadata|state|dataset_(infos?|dict))\.json", re.IGNORECASE)
 _NOTES = re.compile(rf"{_MANIFEST.pattern}|(readme|licen[cs]e)\b.*|.*\.(md|pdf)", re.IGNORECASE)
@@ -32,16 +34,39 @@ def is_bookkeeping(below: str) -> bool:
 
 def is_hidden(below: str) -> bool:
     """Whether a folder's listing passes over a relative path in silence."""
-    return is_bookkeeping(below) or any(name.startswith(".") for name in below.split(os.sep))
+    return f"{os.sep}." in os.sep + below or is_bookkeeping(below)
 
 
 def data_files(files: list[str], folder: str, suffixes: Collection[str]) -> list[str]:
-    """Of a folder's files, those with one of `suffixes` or, if there is none, all of them."""
-    files = [file for file in files if not is_hidden(file[len(folder) :])]
+    """Of a folder's files, those with one of `suffixes`, or else its archives, or else all of them.
+
+    An archive beside data files is left out, since it often holds the same data again.
+    """
+    files = _without_dump_notes([file for file in files if not is_hidden(file[len(folder) :])], folder)
     files = without_side_tables(files, folder, suffixes)
-    known = [file for file in files if suffix_of(file) in suffixes] or files
-    _note(folder, set(files) - set(known), "with other suffixes")
+    known = (
+        [file for file in files if suffix_of(file) in suffixes]
+        or list(filter(is_archive, files))
+        or [file for file in files if suffix_of(file) in PLUGIN_OF_SUFFIX]
+        or files
+    )
+    others = set(files) - set(known)
+    note_left_out(folder, others, "with other suffixes")
+    for suffix in sorted(filter(lacks_plugin, set(map(suffix_of, others)))):
+        log.warning(plugin_advice(suffix))
     return without_manifests(known, folder)
+
+
+def _without_dump_notes(files: list[str], folder: str) -> list[str]:
+    """mongodump describes the dump and each collection in JSON files."""
+    notes = set()
+    for file in files:
+        if ".bson" in file:
+            stem, _, compression = file.rpartition(".bson")
+            prelude = os.path.join(os.path.dirname(file), "prelude.json")
+            notes |= {f"{stem}.metadata.json{compression}", prelude + compression}
+    note_left_out(folder, notes.intersection(files), "that describe the dump")
+    return [file for file in files if file not in notes]
 
 
 def matched_files(files: list[str], root: str, suffixes: Collection[str]) -> list[str]:
@@ -67,7 +92,7 @@ def without_side_tables(files: list[str], folder: str, suffixes: Collection[str]
     if not (data or others):
         return files
     left_out = (tables - data) | (notes - tables if data else set())
-    _note(folder, left_out, "that lie beside the documents")
+    note_left_out(folder, left_out, "that lie beside the documents")
     return [file for file in files if file not in left_out]
 
 
@@ -76,7 +101,7 @@ def without_manifests(files: list[str], folder: str) -> list[str]:
     others = {file for file in files if suffix_of(file) not in TABLE_SUFFIXES}
     if len(others) == len(files) or not all(_MANIFEST.fullmatch(os.path.basename(file)) for file in others):
         return files
-    _note(folder, others, "that describe the table")
+    note_left_out(folder, others, "that describe the table")
     return [file for file in files if file not in others]
 
 
@@ -105,7 +130,8 @@ def _refuse_log(folder: str, glob_in: Callable[[str, str], list[str]]) -> None:
             )
 
 
-def _note(folder: str, left_out: set[str], reason: str) -> None:
+def note_left_out(folder: str, left_out: set[str], reason: str) -> None:
+    """Warn of files that are not read."""
     if left_out:
         names = ", ".join(map(os.path.basename, sorted(left_out)[:5]))
         log.warning(printable(f"{folder or '.'}: left out {len(left_out):,} file(s) {reason}: {names}"))

@@ -17,7 +17,7 @@ import pytest
 
 from hmilkit.errors import ModelFileError, PluginError, ReadError
 from hmilkit.formats.contract import Format, ReadOptions
-from hmilkit.plugin.registry import Registry
+from hmilkit.plugin.registry import Registry, default_registry
 from hmilkit.sources import plan
 from hmilkit.sources.reader import read
 from tests.formats.writers import WRITERS, sample_records
@@ -114,7 +114,7 @@ def test_folders_and_globs_are_sorted_and_share_a_chunk(tmp_path, caplog):
     assert file_names(tmp_path) == ["a.JSON", "b.json", "b.json", "c/d.xml"]
     assert "left out 1 file(s) that lie beside the documents: labels.csv" in caplog.text
     assert len(list(read(tmp_path).chunks())) == 1
-    assert file_names(f"{tmp_path}/**/*.xml") == ["c/d.xml"]
+    assert file_names(f"{tmp_path}/**/*.xml") == ["d.xml"]
     assert list(read([str(tmp_path / "b.json"), tmp_path / "a.JSON"])) == [2, 3, 1]
     assert list(read(tmp_path.glob("[ab].*"))) == list(read(tmp_path, format="json")) == [1, 2, 3]
 
@@ -249,3 +249,32 @@ def test_a_plugin_format_gets_records_compression_and_located_errors(tmp_path, m
     with pytest.warns(UserWarning, match="a.ranges.gz, record 2"):
         assert list(documents) == ROWS
     assert "a.ranges.gz, record 2: cannot be read (invalid literal" in documents.skipped.messages[0]
+
+
+@pytest.mark.parametrize(("name", "plugin"), [("a.YML", "hmilkit-yaml"), ("a.bson.gz", "hmilkit-avro-bson")])
+def test_a_suffix_names_the_plugin_that_reads_it(tmp_path, monkeypatch, caplog, name, plugin):
+    formats = [each for each in default_registry().entries("format") if each.distribution == "hmilkit"]
+    monkeypatch.setattr(Registry, "entries", lambda *_: formats)
+    put(tmp_path, {name: gzip.compress(b"\x81\xa1a\x01"), "README.txt": b"Hello"})
+    for source in (tmp_path / name, tmp_path):
+        with pytest.raises(ReadError, match=f"need the plugin {plugin}"):
+            list(read(source, on_error="skip"))
+    caplog.clear()
+    put(tmp_path, {"b.json": b"1"})
+    assert list(read(tmp_path)) == [1]
+    assert f"need the plugin {plugin}" in caplog.text
+
+
+def test_a_plugins_batches_are_decoded_in_pieces():
+    class Repeated(Format):
+        name = "repeated"
+
+        def read(self, stream, options):
+            words = pa.DictionaryArray.from_arrays([0] * 2000, ["x" * 10_000])
+            return iter([{"word": "first"}, pa.record_batch({"word": words}), {"word": "last"}])
+
+    with default_registry().including(Repeated):
+        chunks = list(read(b"", format="repeated").chunks())
+    sizes = [len(chunk.documents) for chunk in chunks]
+    assert (sizes[0], sum(sizes), sizes[-1]) == (1, 2002, 1)
+    assert max(sizes) < 500
