@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import hmilkit
+from hmilkit.chunks.skipped import log
 from hmilkit.cli import common
 from hmilkit.errors import ReadError
 from hmilkit.files import REPORT, writing
@@ -23,9 +24,10 @@ def schema(
 ) -> None:
     """Show what the documents hold at each path, and the leaves that would encode it."""
     from hmilkit.sources.reader import read_once
+    from hmilkit.sources.unwrapping import Unwrapping
 
     with writing(html, REPORT):
-        documents = read_once(data, **reading)
+        documents = Unwrapping(read_once(data, **reading), None)
     inferred = hmilkit.infer_schema(documents, **workers)
     if not inferred.documents:
         raise ReadError(f"there are no documents in {documents.describe()}")
@@ -44,3 +46,5 @@ def schema(
         print(f"saved {html}: {inferred.documents:,} documents, {len(inferred.nodes):,} paths")
     else:
         print(inferred, "\nSuggested leaves", extractor, sep="\n")
+    if documents.note:
+        log.warning("%s", documents.note)

@@ -29,6 +29,7 @@ from hmilkit.leaves.extractor import Extractor
 from hmilkit.leaves.unread import unread_note
 from hmilkit.progress import progress_bar
 from hmilkit.sources.reader import Documents
+from hmilkit.sources.unwrapping import Unwrapping
 
 _CHUNKS_JUDGED = 16
 log = logging.getLogger("hmilkit")
@@ -43,7 +44,7 @@ def dataset_of(
         for note in dataset.notes:
             log.warning("%s", note)
     else:
-        dataset = _built(documents, supervision, choices, storage, progress)
+        dataset = _built(_unwrapped(documents, supervision), supervision, choices, storage, progress)
         if entry and not documents.skipped.unread:  # a later run must meet the damage too
             dataset = entry.keep(dataset)
     for path in giveaways(dataset.windows.sample, dataset.targets.task):
@@ -57,14 +58,18 @@ def validation_examples(
     documents: Documents, supervision: Supervision, dataset: Dataset, storage: Storage, progress: bool
 ) -> Examples:
     """The examples of another source, or a sample of them if they are more than a window."""
-    first = _read(documents, supervision, (), storage, progress)
+    first = _read(_unwrapped(documents, supervision), supervision, (), storage, progress)
     return fair_sample(
         _examples(first, dataset.extractor, dataset.targets, storage), storage.window_bytes, inf
     )
 
 
+def _unwrapped(documents: Documents, supervision: Supervision) -> Unwrapping:
+    return Unwrapping(documents, supervision.labelling.on or supervision.labelling.target)
+
+
 def _built(
-    documents: Documents, supervision: Supervision, choices: dict[str, Any], storage: Storage, progress: bool
+    documents: Unwrapping, supervision: Supervision, choices: dict[str, Any], storage: Storage, progress: bool
 ) -> Dataset:
     first = _read(documents, supervision, choices["drop"], storage, progress)
     chooser = cache(
@@ -108,7 +113,7 @@ def _built(
         group=supervision.group,
         time=supervision.time,
         reading=replace(documents.options, on_error="fail"),
-        notes=[str(note) for note in (documents.skipped, first.note, unread) if note],
+        notes=[str(note) for note in (documents.note, documents.skipped, first.note, unread) if note],
     )
 
 
