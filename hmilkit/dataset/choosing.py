@@ -16,7 +16,7 @@ from hmilkit.leaves.extractor import Extractor
 from hmilkit.leaves.suggest import suggest_extractor
 from hmilkit.leaves.trials import Trials
 from hmilkit.schema.schema import Schema
-from hmilkit.tree.paths import FILE
+from hmilkit.tree.paths import FILE, FOLDER
 
 _MOST_JUDGED = 5000
 
@@ -32,7 +32,7 @@ class ExtractorChooser:
         hidden = [
             own for role, path in supervision.hidden.items() for own in paths_to_hide(path, schema, role)
         ]
-        if supervision.group and supervision.group != FILE:
+        if supervision.group and supervision.group not in (FILE, FOLDER):
             check_group(supervision.group, schema)
         self._trials = Trials(is_open=True)
         self._suggest = lambda: suggest_extractor(schema, hide=hidden, trials=self._trials, **choices)

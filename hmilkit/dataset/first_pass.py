@@ -27,7 +27,7 @@ from hmilkit.schema.omissions import Omissions
 from hmilkit.schema.schema import Schema
 from hmilkit.sources.reader import Documents
 from hmilkit.tree.columns import Column
-from hmilkit.tree.paths import FILE, Path, format_path, no_match
+from hmilkit.tree.paths import FILE, FOLDER, Path, format_path, no_match
 
 _MOST_SAMPLED = 250_000
 
@@ -67,10 +67,14 @@ class FirstPass:
         self._rng = np.random.default_rng(0)
         self._waiting = storage.spool()
         self._starts: list[int] = []
+        self._mismatch = ""
         reader = _Reader(supervision, drop)
         seen = _Seen()
-        for own in (HERE if supervision.has_sequence else storage.engine).map_chunks(reader, documents):
+        # Only a process that sees every file can tell that a key fits two.
+        stays_here = supervision.has_sequence or supervision.labelling.on == FILE
+        for own in (HERE if stays_here else storage.engine).map_chunks(reader, documents):
             seen = _Seen(seen.documents + own.documents, seen.found + own.found, seen.paths or own.paths)
+            self._mismatch = self._mismatch or own.mismatch
             if own.labelled:
                 self._add(own.labelled, own.schema)
                 report(0, f"{self.tally.documents:,} documents")
@@ -116,10 +120,12 @@ class FirstPass:
             raise LabelError(f"there is only one document in {source}. {HOW_TO_WRITE_ROWS}")
         on = supervision.labelling.on
         path = on or supervision.labelling.target
-        if not seen.found and path and path not in (*map(format_path, seen.paths), FILE):
+        if not seen.found and path and path not in (*map(format_path, seen.paths), FILE, FOLDER):
             raise no_match(path, seen.paths, "the join key" if on else "the target")
         if not self.tally.documents or not seen.found:
-            joined = f": no value at '{on}' is a key of the table" if on and not seen.found else ""
+            joined = (
+                f": no value at '{on}' is a key of the table{self._mismatch}" if on and not seen.found else ""
+            )
             raise LabelError(f"no document in {source} has a usable label{joined}")
 
 
@@ -132,6 +138,7 @@ class _Seen:
     """How many have a label of their own, or a marker."""
     paths: list[Path] = field(default_factory=list)
     """What the documents hold, if the labels were not found in them."""
+    mismatch: str = ""
     labelled: LabelledChunk | None = None
     schema: Schema = field(default_factory=Schema)
 
@@ -157,6 +164,7 @@ class _Reader:
         if labels and not self._labels.found and not self._has_listed_paths:
             self._has_listed_paths = True
             seen.paths = list(schema_of(column_of(chunk)).nodes)
+            seen.mismatch = self._labels.mismatch(chunk)
         usable = [label is not None and (not self._numbers_only or may_be_number(label)) for label in labels]
         if not any(usable):
             return seen

@@ -17,6 +17,7 @@ from hmilkit.schema.omissions import find_keys
 from hmilkit.schema.schema import Schema
 from hmilkit.tree.paths import (
     FILE,
+    FOLDER,
     Path,
     before_first_bag,
     format_path,
@@ -35,7 +36,7 @@ log = logging.getLogger("hmilkit")
 def paths_to_hide(text: str, schema: Schema, role: str) -> list[Path]:
     """Key patterns that keep the path `text` from the features: the whole list, if it lies inside one."""
     path = parse_path(text)
-    if text == FILE:
+    if text in (FILE, FOLDER):
         return []
     places = [path, *find_keys(without_list_steps(path), schema.root)]
     hidden = {without_list_steps(before_first_bag(place)) for place in places}

@@ -1,7 +1,9 @@
 """Gives each document its label: from a path, a sequence or a joined table."""
 
+import os
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 from itertools import islice
 from typing import Any
 
@@ -9,9 +11,10 @@ from hmilkit.chunks.chunk import Chunk
 from hmilkit.display import printable
 from hmilkit.errors import LabelError
 from hmilkit.inputs.coercions import parse_number, to_text
-from hmilkit.labels.selection import values_at
+from hmilkit.labels.selection import kept_at, labels_at, values_at
 from hmilkit.labels.spellings import SPREADSHEET_ERRORS
 from hmilkit.labels.table import LabelTable, is_label_table
+from hmilkit.tree.paths import FOLDER
 
 Label = Any
 """A string, number or boolean, a tuple of those for several labels, or None for no label."""
@@ -86,6 +89,7 @@ class LabelSource:
         self.labelling = labelling
         self.found = 0
         """How many documents had a label of their own, or a marker."""
+        self._by_folder = labels is None and labelling.target == FOLDER
         self._table: LabelTable | None = None
         self._sequence: Alongside | None = None
         if is_label_table(labels, labelling.on):
@@ -116,7 +120,9 @@ class LabelSource:
         elif self._table:
             raw = list(map(self._table.label_of, values_at(chunk, str(self.labelling.on))))
         else:
-            raw = values_at(chunk, str(self.labelling.target))
+            raw = labels_at(chunk, str(self.labelling.target))
+            if self._by_folder:
+                _refuse_partitions(raw)
         if len(raw) == 1 and isinstance(raw[0], dict):
             raise LabelError(f"{_not_a_label(raw[0])}. {HOW_TO_WRITE_ROWS}")
         labels = raw if set(map(type, raw)) <= {int, bool} else list(map(_label, raw))
@@ -127,10 +133,26 @@ class LabelSource:
         return [self._fallback if label is None else None if label in marked else label for label in labels]
 
     def rows_of(self, chunk: Chunk) -> list[int | None]:
-        """The number of each good record's row in the table, or None without a table or a match."""
+        """The number of each good record's row in the table, or None without a table or a match.
+
+        The documents of a file get their folder's name together, so each file counts as a row.
+        """
+        if self._by_folder:
+            numbers = {file: _number_of(str(file)) for file in set(chunk.files)}
+            return [numbers[file] for file in chunk.files]
         if self._table is None:
             return [None] * count_of(chunk)
         return list(map(self._table.row_of, values_at(chunk, str(self.labelling.on))))
+
+    def mismatch(self, chunk: Chunk) -> str:
+        """A key of the chunk and one of the table, to show why none joins."""
+        keys = (
+            [key for key in kept_at(chunk, self.labelling.on) if key is not None] if self.labelling.on else []
+        )
+        if not (keys and self._table):
+            return ""
+        own, listed = (printable(repr(key)[:200]) for key in (keys[0], self._table.first_key))
+        return f"; the documents have keys such as {own}, and the table {listed}"
 
     def finish(self) -> None:
         """Call it after the last chunk."""
@@ -141,6 +163,19 @@ class LabelSource:
         distinct = set(labels)
         own = {label for label in distinct if _marker_key(label) in self._markers} if self._markers else set()
         return own | (distinct & SPREADSHEET_ERRORS)
+
+
+def _number_of(file: str) -> int:
+    """The same in every process, and exact as a float."""
+    return int.from_bytes(blake2b(os.fsencode(file), digest_size=6).digest())
+
+
+def _refuse_partitions(folders: list[str | None]) -> None:
+    for folder in filter(None, set(folders)):
+        key, equals, text = folder.partition("=")
+        if key and equals:
+            message = f"the folder {folder} gives each document '{text}' at '{key}': use that as the target"
+            raise LabelError(printable(message))
 
 
 def _marker_key(value: Any) -> str | None:

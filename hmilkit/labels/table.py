@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import PurePath
 from typing import Any
 
 from hmilkit.chunks.skipped import log
@@ -14,6 +13,7 @@ from hmilkit.formats.streams import decompressed
 from hmilkit.inputs.amounts import amount_of
 from hmilkit.inputs.coercions import looks_numeric, parse_number, to_text
 from hmilkit.labels.amounts import decimal_mark, unit_of
+from hmilkit.labels.file_keys import FileKeys
 from hmilkit.labels.spellings import is_boolean, is_placeholder, without_zero_fraction
 from hmilkit.sources.places import failure_of
 from hmilkit.sources.reader import Documents, read_once
@@ -48,7 +48,6 @@ class LabelTable:
     def __init__(self, table: Any, on: str, column: str | None) -> None:
         is_file = isinstance(table, str | os.PathLike)
         self._name = str(table) if is_file else "the table of labels"
-        self._by_file = on == FILE
         (_, header), *rows = _rows(table) if is_file else _frame_rows(table, on)
         key, label = self._columns([name.casefold() for name in header], on, column)
         cells: dict[str, Any] = {}
@@ -64,6 +63,8 @@ class LabelTable:
             raise LabelError(f"{self._name}: {error}") from None
         numbers = {cell: number for number, cell in enumerate(cells)}
         self._rows = {without_zero_fraction(cell): number for cell, number in numbers.items()} | numbers
+        self._files = FileKeys(self._rows, self._name) if on == FILE else None
+        self.first_key = next(iter(cells), None)
         self._numeric_keys = not any(isinstance(row[key], str) for _, row in rows)
 
     def label_of(self, key: Any) -> Any:
@@ -72,15 +73,13 @@ class LabelTable:
         return None if row is None else self._labels[row]
 
     def row_of(self, key: Any) -> int | None:
-        """The row for a document's key, or None. A file is found by path, name or name without suffixes."""
+        """The row for a document's key, or None."""
+        if self._files and key is not None:
+            return self._files.row_of(key)
         text = (to_text(key) or "").strip()
         spellings = [text]
         if self._numeric_keys:  # a data frame reads the key 007 as 7
             spellings.append(to_text(parse_number(text)) or "")
-        if self._by_file:
-            file = PurePath(text)
-            spellings += ["/".join(file.parts[at:]) for at in range(len(file.parts))]
-            spellings += [file.stem, file.name.partition(".")[0]]
         return next((self._rows[each] for each in spellings if each and each in self._rows), None)
 
     def _columns(self, names: list[str], on: str, column: str | None) -> tuple[int, int]:
@@ -101,7 +100,7 @@ class LabelTable:
 
 def _key_names(on: str) -> tuple[str, str]:
     """What a column that holds the values at `on` may be called."""
-    last_key = "file" if on == FILE else str(["", *without_list_steps(parse_path(on))][-1]).lstrip("@")
+    last_key = str(["", *without_list_steps(parse_path(on))][-1]).lstrip("@$")
     return on.casefold(), last_key.casefold()
 
 

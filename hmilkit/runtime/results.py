@@ -8,12 +8,12 @@ import numpy as np
 
 from hmilkit.chunks.chunk import Chunk
 from hmilkit.errors import HmilkitError, ReadError
-from hmilkit.labels.selection import values_at
+from hmilkit.labels.selection import kept_at
 from hmilkit.runtime.scorer import Errors, Run, Scorer
 from hmilkit.schema.infer import column_of, schema_of
 from hmilkit.sources.reader import Documents
 from hmilkit.tree.documents import Document
-from hmilkit.tree.paths import FILE, Path, format_path, no_match
+from hmilkit.tree.paths import FILE, FOLDER, Path, format_path, no_match
 
 RESERVED = ("prediction", "probabilities", "error")
 
@@ -39,12 +39,15 @@ def results_of(
     """
     if taken := set(keep) & set(RESERVED):
         raise HmilkitError(f"the output has its own '{min(taken)}': keep it as $.{min(taken)}")
-    unmatched, paths, records = set(keep) - {FILE}, list[Path](), 0
+    unmatched = set(keep) - {FILE, FOLDER}
+    paths: list[Path] = []
+    records = 0
     for (kept, errors, own_paths), outputs in scorer.scored(
         documents, run or scorer.run, _Kept(keep), engine
     ):
         unmatched = {path for path in unmatched if kept[path].count(None) == len(outputs)}
-        paths, records = paths or own_paths, records + len(outputs) + len(errors)
+        paths = paths or own_paths
+        records += len(outputs) + len(errors)
         yield Results(outputs, kept, errors)
     if not records:
         raise ReadError(f"there are no documents in {documents.describe()}")
@@ -63,7 +66,9 @@ class _Kept:
     looked: bool = False
 
     def __call__(self, chunk: Chunk) -> tuple[dict[str, list[Document]], Errors, list[Path]]:
-        kept, paths = {path: values_at(chunk, path) for path in self.keep}, []
+        kept = {path: kept_at(chunk, path) for path in self.keep}
+        paths = []
         if not self.looked and any(0 < len(own) == own.count(None) for own in kept.values()):
-            self.looked, paths = True, list(schema_of(column_of(chunk)).nodes)
+            self.looked = True
+            paths = list(schema_of(column_of(chunk)).nodes)
         return kept, chunk.errors, paths

@@ -13,6 +13,7 @@ from hmilkit.schema.values import Values
 from hmilkit.tree.columns import Column
 from hmilkit.tree.paths import (
     FILE,
+    FOLDER,
     ROOT,
     Path,
     Step,
@@ -40,7 +41,7 @@ class Omissions:
     @classmethod
     def of(cls, drop: Iterable[str] = (), hide: Iterable[str] = ()) -> "Omissions":
         """The patterns for paths as users write them. A hidden path takes its whole list along."""
-        paths = [parse_path(text) for text in hide if text != FILE]
+        paths = [parse_path(text) for text in hide if text not in (FILE, FOLDER)]
         hidden = {without_list_steps(each) for path in paths for each in (path, before_first_bag(path))}
         return cls(_ordered(map(drop_pattern, as_list(drop))), _ordered(hidden - {ROOT}))
 

@@ -26,6 +26,8 @@ ROOT: Path = ()
 
 FILE = "$file"
 """Names a document's file. It is never a feature."""
+FOLDER = "$folder"
+"""Names the folder of a document's file. It is never a feature."""
 
 _BARE_KEY = re.compile(r"[\w@#:\-]+")
 _STEP = re.compile(

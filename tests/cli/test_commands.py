@@ -95,7 +95,7 @@ def test_evaluate(cli, data, models, target, score):
 def test_predict_writes_a_line_for_each_document(cli, data, models):
     entries = lines(cli("predict", models["fruit"], data, "--keep", "id", "--keep", "$file").stdout)
     assert [(each["id"], each["$file"], each["prediction"]) for each in entries] == [
-        (each["id"], "fruit.jsonl", each["fruit"]) for each in FRUIT
+        (each["id"], str(data.resolve()), each["fruit"]) for each in FRUIT
     ]
     assert sum(entries[0]["probabilities"].values()) == pytest.approx(1)
     assert list(lines(cli("predict", models["grams"], data).stdout)[0]) == ["prediction"]
@@ -338,7 +338,10 @@ def damaged(tmp_path):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_an_unread_rest_fails_after_the_results_are_written(cli, models, damaged, tmp_path, jobs):
+def test_an_unread_rest_fails_after_the_results_are_written(
+    cli, models, damaged, tmp_path, monkeypatch, jobs
+):
+    monkeypatch.chdir(damaged)
     output = tmp_path / "out.jsonl"
     options = "--on-error", "skip", "--keep", "$file", "--jobs", jobs, "-o", output
     result = cli("predict", models["fruit"], damaged, *options)
