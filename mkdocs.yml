@@ -25,6 +25,7 @@ nav:
       - Formats: formats.md
       - Related tables: tables.md
       - Event logs: event-logs.md
+      - Folders and archives: folders.md
       - Schemas and leaves: schemas.md
       - Leaves: leaves.md
       - What the labels decide: evidence.md

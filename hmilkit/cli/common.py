@@ -59,7 +59,9 @@ class Labelling(TypedDict, total=False):
         Text, Option(help="The path of the labels, or their column in --labels.", metavar="PATH")
     ]
     labels: Annotated[Path | None, Option(help="A CSV table of labels, joined by --on.", metavar="FILE")]
-    on: Annotated[Text, Option(help="The path whose value is the table's key, or $file.", metavar="PATH")]
+    on: Annotated[
+        Text, Option(help="The path whose value is the table's key, $file or $folder.", metavar="PATH")
+    ]
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

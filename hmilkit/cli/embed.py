@@ -19,7 +19,7 @@ def embed(
         Option("--path", help="Embed this path. Inside a list, each item gets a row.", metavar="PATH"),
     ] = None,
     keep: Annotated[
-        list[str] | None, Option(help="A path, or $file, to copy to a .parquet file.", metavar="PATH")
+        list[str] | None, Option(help="A path, $file or $folder, to copy to a .parquet file.", metavar="PATH")
     ] = None,
     device: common.Device = None,
     *,

@@ -16,7 +16,7 @@ def predict(
         Path | None, Option("--output", "-o", help="A .jsonl, .csv or .parquet file.", metavar="FILE")
     ] = None,
     keep: Annotated[
-        list[str] | None, Option(help="A path, or $file, to copy to the output.", metavar="PATH")
+        list[str] | None, Option(help="A path, $file or $folder, to copy to the output.", metavar="PATH")
     ] = None,
     device: common.Device = None,
     *,

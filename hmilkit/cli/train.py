@@ -57,7 +57,8 @@ def train(
         Path | None, Option(help="Keep the extracted documents here for later runs.", metavar="DIR")
     ] = None,
     memory_mb: Annotated[
-        float | None, Option(help="Documents and features past this are kept on disk. [default: 1024]", metavar="MB")
+        float | None,
+        Option(help="Documents and features past this are kept on disk. [default: 1024]", metavar="MB"),
     ] = None,
     workers: common.Workers,
     config: Annotated[Path | None, Option(help="A TOML file with any options of fit. Flags win.")] = None,

@@ -18,7 +18,7 @@ from hmilkit.formats.contract import ReadOptions
 from hmilkit.inputs.coercions import to_text
 from hmilkit.limits import MAX_RECORD_BYTES
 from hmilkit.tree.documents import Document
-from hmilkit.tree.paths import FILE, Path, Wild, format_path, parse_path, select_all
+from hmilkit.tree.paths import FILE, FOLDER, Path, Wild, format_path, parse_path, select_all
 from hmilkit.tree.plain import KIND_OF, plain_value
 
 RECORDS = "records"
@@ -32,7 +32,9 @@ _Part = tuple[str | None, Document, list[Document] | None]
 def field_path(text: str) -> Path | None:
     """The keys that lead to one value in each record, or None for any other path."""
     path = parse_path(text)
-    return path if path and text != FILE and all(isinstance(step, str) for step in path) else None
+    return (
+        path if path and text not in (FILE, FOLDER) and all(isinstance(step, str) for step in path) else None
+    )
 
 
 class Bagger:

@@ -79,9 +79,9 @@ def fit(
 
     Args:
         source: Anything that `read` takes, or a Ray dataset.
-        target: The path of the labels, or with `on` their column in the table.
+        target: The path of the labels or `$folder`, or with `on` their column in the table.
         labels: A label for each document, or a table to join: a CSV file or a data frame.
-        on: The path whose value is the key of the table, or `$file`.
+        on: The path whose value is the key of the table, or `$file` or `$folder`.
         task: "classification", "multilabel" or "regression". By default the labels tell.
         missing_label: The label of documents that have none. By default they are left out.
         unlabelled: A marker, or a list of markers, that means no label.
