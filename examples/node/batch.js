@@ -2,19 +2,16 @@
 
 import { converter } from "./inputs.js";
 import { fillRelations } from "./relations.js";
+import { isObject, reshaped, TEXT_KEY } from "./reshape.js";
 
-const TEXT_KEY = "#text";
 const READING_PARTS = ["slots", "vectors", "fields", "unused", "items", "values"];
 const END_OF_TEXT = Buffer.of(0);
 
-const isObject = (value) =>
-  typeof value === "object" &&
-  value !== null &&
-  !(Array.isArray(value) || value instanceof Uint8Array || value instanceof Date);
 const isAbsent = (value) => value == null || (Array.isArray(value) && value.length === 0);
 const isHollow = (value) =>
   Array.isArray(value) ? value.length === 0 : isObject(value) && Object.values(value).every(isAbsent);
 const isMatch = (patterns) => patterns.some((pattern) => pattern.length === 0);
+const dropsText = (patterns) => patterns.some((pattern) => pattern.length === 1 && pattern[0].key === TEXT_KEY);
 
 /** A function from documents to `{name: {type, data, dims}}`. */
 export function batcher(layout) {
@@ -22,7 +19,7 @@ export function batcher(layout) {
   return (documents) => {
     const batch = new Batch(layout, converters);
     for (const document of documents) {
-      const shown = withoutHidden(document, layout.hidden ?? []);
+      const shown = withoutHidden(reshaped(layout, layout.nodes[0], document), layout.hidden ?? []);
       batch.fill(layout.nodes[0], shown, batch.addRow(0), layout.ignored);
     }
     fillRelations(batch);
@@ -63,13 +60,13 @@ class Batch {
       if (!node.vectors && value.length === 1) this.fill(node, value[0], row, ignored);
     } else if (isObject(value)) {
       for (const [key, child] of Object.entries(value)) this.fillField(node, key, child, row, ignored);
-    } else {
+    } else if (!dropsText(ignored)) {
       this.setCells(node.slots, value, row);
     }
   }
 
   fillField(node, key, value, row, ignored) {
-    if (key === TEXT_KEY) return this.fill(node, value, row, ignored);
+    if (key === TEXT_KEY) return dropsText(ignored) || this.fill(node, value, row, ignored);
     const left = advance(ignored, key);
     if (isAbsent(value) || isMatch(left)) return;
     const { nodes } = this.layout;

@@ -9,6 +9,7 @@ from hmilkit.inputs.contract import Input
 from hmilkit.inputs.standard import CategoryInput
 from hmilkit.plugin.registry import default_registry
 from hmilkit.tree.paths import Path, Wild, format_path, parse_path
+from hmilkit.tree.reshape import AS_IT_IS, Reshape
 
 
 @dataclass(eq=False)
@@ -50,7 +51,7 @@ class Relation(NamedTuple):
 
 @dataclass(eq=False)
 class Node:
-    """One path. It is a bag (`items`), a map (`keys` and `values`), or has `fields`; any may have slots."""
+    """One path. It is a bag (`items`), or has `fields`, a map (`keys` and `values`) or both, and slots."""
 
     path: Path
     level: int
@@ -73,6 +74,9 @@ class Node:
     items: "Node | None" = None
     keys: "Node | None" = None
     values: "Node | None" = None
+    reshape: Reshape = AS_IT_IS
+    aliases: dict[str, str] = field(default_factory=dict)
+    """The known key for each other spelling."""
 
     @cached_property
     def name(self) -> str:
@@ -83,6 +87,21 @@ class Node:
     def unused_keys(self) -> frozenset[str]:
         """`unused`, for look-ups."""
         return frozenset(self.unused)
+
+    def knows(self, key: str) -> bool:
+        """Whether `key` is a field, read or not."""
+        return key in self.fields or key in self.unused_keys
+
+    @cached_property
+    def dotted_starts(self) -> frozenset[str]:
+        """What comes before each dot of the known keys."""
+        keys = (*self.fields, *self.unused)
+        return frozenset(key[:at] for key in keys for at, character in enumerate(key) if character == ".")
+
+    @property
+    def children(self) -> list["Node"]:
+        """The nodes right below."""
+        return [*self.fields.values(), *filter(None, (self.items, self.keys, self.values))]
 
     @cached_property
     def watched(self) -> dict[str, "Node"]:
@@ -97,9 +116,14 @@ class Node:
         return bool(self.slots or self.constant)
 
     @property
+    def takes_objects(self) -> bool:
+        """Whether an object is expected here."""
+        return bool(self.fields or self.unused or self.values or self.reshape.lifted)
+
+    @property
     def has_parts(self) -> bool:
         """Whether a list or an object is expected here."""
-        return bool(self.vectors or self.fields or self.unused or self.items or self.values)
+        return bool(self.vectors or self.items or self.takes_objects)
 
     @property
     def all_slots(self) -> list[Slot]:
@@ -136,6 +160,8 @@ class Layout:
     """Patterns of keys that are never read, wherever lists lie between them."""
     hidden: list[Path] = field(default_factory=list)
     """Those of `ignored` whose holders count as absent when they hold nothing else."""
+    dotted: bool = False
+    """Whether `{"a.b": 1}` and `{"a": {"b": 1}}` stand for each other, where only one is known."""
 
     @cached_property
     def child_levels(self) -> list[list[int]]:
@@ -189,6 +215,8 @@ class Layout:
                 "vacant": node.vacant,
                 "constant": node.constant,
                 "constants": node.constants,
+                "reshape": node.reshape.to_json(),
+                "aliases": node.aliases,
             } | {link: number.get(getattr(node, link)) for link in _LINKS}
             return {"path": node.name, "level": node.level} | {k: v for k, v in stored.items() if v}
 
@@ -198,7 +226,7 @@ class Layout:
             "groups": [[list(map(_input_json, each.inputs)) for each in group] for group in self.groups],
             "ignored": list(map(_pattern_json, self.ignored)),
             "hidden": list(map(_pattern_json, self.hidden)),
-        }
+        } | ({"dotted": True} if self.dotted else {})
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Layout":
@@ -224,11 +252,14 @@ class Layout:
             node.vacant = own.get("vacant", [])
             node.constant = own.get("constant")
             node.constants = own.get("constants", {})
+            node.reshape = Reshape.from_json(own.get("reshape", {}))
+            node.aliases = own.get("aliases", {})
             for link in own.keys() & _LINKS:
                 setattr(node, link, nodes[own[link]])
         ignored = list(map(_pattern_from, stored["ignored"]))
         hidden = list(map(_pattern_from, stored.get("hidden", ())))
-        return cls(nodes, [Level(**level) for level in stored["levels"]], groups, ignored, hidden)
+        levels = [Level(**level) for level in stored["levels"]]
+        return cls(nodes, levels, groups, ignored, hidden, stored.get("dotted", False))
 
 
 def _pattern_json(pattern: Path) -> list[dict[str, Any]]:

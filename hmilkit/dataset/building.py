@@ -23,11 +23,11 @@ from hmilkit.dataset.supervision import Supervision
 from hmilkit.dataset.targets import Targets
 from hmilkit.dataset.windows import stored
 from hmilkit.extraction.batcher import Batcher
-from hmilkit.extraction.from_columns import from_columns
 from hmilkit.labels.task import CLASSIFICATION, Task
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.leaves.unread import unread_note
 from hmilkit.progress import progress_bar
+from hmilkit.schema.wishes import Wishes
 from hmilkit.sources.reader import Documents
 from hmilkit.sources.unwrapping import Unwrapping
 
@@ -58,9 +58,9 @@ def validation_examples(
     documents: Documents, supervision: Supervision, dataset: Dataset, storage: Storage, progress: bool
 ) -> Examples:
     """The examples of another source, or a sample of them if they are more than a window."""
-    first = _read(_unwrapped(documents, supervision), supervision, (), storage, progress)
+    first = _read(_unwrapped(documents, supervision), supervision, {}, storage, progress)
     return fair_sample(
-        _examples(first, dataset.extractor, dataset.targets, storage), storage.window_bytes, inf
+        _examples(first, dataset.extractor, dataset.targets, storage, is_new=True), storage.window_bytes, inf
     )
 
 
@@ -71,7 +71,7 @@ def _unwrapped(documents: Documents, supervision: Supervision) -> Unwrapping:
 def _built(
     documents: Unwrapping, supervision: Supervision, choices: dict[str, Any], storage: Storage, progress: bool
 ) -> Dataset:
-    first = _read(documents, supervision, choices["drop"], storage, progress)
+    first = _read(documents, supervision, choices, storage, progress)
     chooser = cache(
         partial(ExtractorChooser, first.schema, supervision, choices)
     )  # the labels' faults come first
@@ -118,10 +118,11 @@ def _built(
 
 
 def _read(
-    documents: Documents, supervision: Supervision, drop: Any, storage: Storage, progress: bool
+    documents: Documents, supervision: Supervision, choices: dict[str, Any], storage: Storage, progress: bool
 ) -> FirstPass:
+    wishes = Wishes.of(choices.get("leaves"), [*choices.get("ordered", ()), *choices.get("weights", ())])
     with progress_bar(progress, "reading", brief=True) as report:
-        first = FirstPass(documents, supervision, drop, storage, report)
+        first = FirstPass(documents, supervision, choices.get("drop", ()), wishes, storage, report)
     if first.note:
         log.warning("%s", first.note)
     return first
@@ -134,8 +135,9 @@ def _examples(
     storage: Storage,
     split_keys: SplitKeys | None = None,
     most: int | None = None,
+    is_new: bool = False,
 ) -> Iterator[Examples]:
-    batcher = Batcher(extractor.layout, counts_new_keys=False)
+    batcher = Batcher(extractor.layout, counts_new_keys=is_new)
     return storage.engine.map(partial(_filled, batcher, targets, split_keys), first.chunks(most))
 
 
@@ -145,7 +147,7 @@ def _filled(
     if isinstance(chunk.records, bytes):
         batch = batcher([Chunk.of_lines(chunk.records, 1, "", None)])
     else:
-        batch = from_columns(batcher.layout, chunk.records[-1])
+        batch = batcher.of_column(chunk.records[-1])
     batch.findings.clear()
     keys = split_keys.keys(chunk.origins) if split_keys else np.zeros(len(batch))
     return Examples(batch, *targets.encode(chunk.labels, chunk.weights), keys, chunk.origins[:, FINGERPRINT])

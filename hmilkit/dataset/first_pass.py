@@ -22,9 +22,10 @@ from hmilkit.labels.selection import values_at
 from hmilkit.labels.source import HOW_TO_WRITE_ROWS, Alongside, Label, LabelSource, count_of
 from hmilkit.labels.task import REGRESSION
 from hmilkit.progress import Report
-from hmilkit.schema.infer import column_of, schema_of
+from hmilkit.schema.infer import column_of, counted_column, schema_of
 from hmilkit.schema.omissions import Omissions
 from hmilkit.schema.schema import Schema
+from hmilkit.schema.wishes import Wishes
 from hmilkit.sources.reader import Documents
 from hmilkit.tree.columns import Column
 from hmilkit.tree.paths import FILE, FOLDER, Path, format_path, no_match
@@ -55,6 +56,7 @@ class FirstPass:
         documents: Documents,
         supervision: Supervision,
         drop: Sequence[str],
+        wishes: Wishes,
         storage: Storage,
         report: Report,
     ) -> None:
@@ -68,7 +70,7 @@ class FirstPass:
         self._waiting = storage.spool()
         self._starts: list[int] = []
         self._mismatch = ""
-        reader = _Reader(supervision, drop)
+        reader = _Reader(supervision, drop, wishes)
         seen = _Seen()
         # Only a process that sees every file can tell that a key fits two.
         stays_here = supervision.has_sequence or supervision.labelling.on == FILE
@@ -146,7 +148,8 @@ class _Seen:
 class _Reader:
     """The work on a chunk that any process can do."""
 
-    def __init__(self, supervision: Supervision, drop: Sequence[str]) -> None:
+    def __init__(self, supervision: Supervision, drop: Sequence[str], wishes: Wishes) -> None:
+        self._wishes = wishes
         self._omissions = Omissions.of(drop, supervision.hidden.values())
         self._labels = LabelSource(supervision.labelling, supervision.labels)
         weights = supervision.sample_weight
@@ -163,7 +166,7 @@ class _Reader:
         seen = _Seen(len(labels), self._labels.found - found_before)
         if labels and not self._labels.found and not self._has_listed_paths:
             self._has_listed_paths = True
-            seen.paths = list(schema_of(column_of(chunk)).nodes)
+            seen.paths = list(schema_of(counted_column(chunk, column_of(chunk), Omissions())).nodes)
             seen.mismatch = self._labels.mismatch(chunk)
         usable = [label is not None and (not self._numbers_only or may_be_number(label)) for label in labels]
         if not any(usable):
@@ -172,13 +175,16 @@ class _Reader:
             chunk = _filtered(chunk, usable)
             labels = list(compress(labels, usable))
             weights = weights[np.array(usable)]
-        column, seen.schema.omissions = self._omissions.applied(column_of(chunk))
+        plain = column_of(chunk)
+        counted = counted_column(chunk, plain, self._omissions)
+        column, seen.schema.omissions = self._omissions.applied(counted)
         origins = np.full((len(labels), 3), np.nan)
-        origins[:, FINGERPRINT] = seen.schema.add(column)
+        origins[:, FINGERPRINT] = seen.schema.add(column, self._wishes)
         origins[:, ROW] = self._labels.rows_of(chunk)
         if self._split_path:
             origins[:, VALUE] = split_values(values_at(chunk, self._split_path), self._time)
-        records = chunk.lines if chunk.lines and not chunk.errors else column.walk()[::-1]
+        kept = column if counted is plain else plain
+        records = chunk.lines if chunk.lines and not chunk.errors else kept.walk()[::-1]
         seen.labelled = LabelledChunk(records, labels, weights, origins)
         return seen
 

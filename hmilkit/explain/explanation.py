@@ -120,7 +120,9 @@ def explained(model: Scorer, document: Document, tolerance: float) -> Explanatio
     batch = model.batcher([Chunk.of_records([document], None, True)])
     model.drift.add(1, batch.findings)
     whole, empty = model.run(batch)[0].astype(np.float64), _predict(model, [None])[0]
-    goal, part = GOALS[task.kind](task, whole, empty, tolerance), parts_of(document, model.batcher.layout)
+    goal = GOALS[task.kind](task, whole, empty, tolerance)
+    (reshaped,) = model.batcher.reshaper.placed([document], lifts=False)
+    part = parts_of(reshaped, model.batcher.layout)
     kept: Document = {} if isinstance(document, dict) else [] if isinstance(document, list) else None
     paths, outputs, minimal = [], empty, True
     if pruned := part and prune(part, goal, partial(_predict, model)):

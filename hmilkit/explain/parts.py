@@ -92,7 +92,7 @@ def _read(value: Document, node: Node, path: Path, ignored: frozenset[Path]) -> 
     if node.items:
         return _item(value, node.items, path, ignored)
     if not isinstance(value, dict):
-        return Part(path, value) if node.slots else None
+        return Part(path, value) if node.slots and (TEXT_KEY,) not in ignored else None
     fields = (_field(key_text(key), child, node, path, ignored) for key, child in value.items())
     return Part.holding(path, list(filter(None, fields)), False)
 
@@ -105,7 +105,12 @@ def _field(key: str, value: Document, node: Node, path: Path, ignored: frozenset
         return None
     if key in node.fields:
         return _read(value, node.fields[key], (*path, key), ignored)
-    if node.values and _plain(value) not in (None, []):
+    if key in node.reshape.lifted and (below := _plain(value)) is not None:
+        if not isinstance(below, list):
+            return _item(below, node, (*path, key), ignored)
+        items = [_item(item, node, (*path, key, at), ignored) for at, item in enumerate(below)]
+        return Part.holding((*path, key), items, False)
+    if node.values and key not in node.unused_keys and _plain(value) not in (None, []):
         return _item(value, node.values, (*path, key), ignored)
     return None
 

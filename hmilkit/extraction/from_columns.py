@@ -76,7 +76,7 @@ class _Filler:
         if node.items:
             self._fill_bag(node.items, column, places, ignored)
             return
-        for kind, (rows, values) in column.scalars.items():
+        for kind, (rows, values) in () if (TEXT_KEY,) in ignored else column.scalars.items():
             own = places[rows]
             if not node.takes_scalars:
                 self._wrong(node, own)
@@ -88,15 +88,14 @@ class _Filler:
             rows, lengths, items, _ = column.lists
             self._wrong(node, places[rows[lengths > 1]])
             self.fill(node, items, np.where(lengths == 1, places[rows], -1).repeat(lengths), ignored)
-        has_object = node.fields or node.unused or node.values
         if column.objects:
-            if has_object or TEXT_KEY in column.objects.fields:
+            if node.takes_objects or TEXT_KEY in column.objects.fields:
                 for key, child in column.objects.fields.items():
                     self._fill_field(node, key, child, places, ignored)
             else:
                 self._wrong(node, places[column.objects.rows])
         if column.maps:
-            if has_object:
+            if node.takes_objects:
                 self._fill_map(node, column.maps, places, ignored)
             else:
                 self._wrong(node, places[column.maps.rows])
@@ -126,7 +125,8 @@ class _Filler:
         self, node: Node, key: str, column: Column, places: np.ndarray, ignored: Patterns
     ) -> None:
         if key == TEXT_KEY:
-            self.fill(node, column, places, ignored)
+            if (TEXT_KEY,) not in ignored:
+                self.fill(node, column, places, ignored)
             return
         ignored = advance(ignored, key)
         if () in ignored:

@@ -6,6 +6,7 @@ Anything else raises `UnexpectedError`, and is left to `from_columns`, which giv
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -78,7 +79,12 @@ class TypedReader:
         return Batch(self.layout, with_shared_rows(self.layout, filler.levels), groups, filler.findings)
 
     def _shape(self, node: Node, ignored: frozenset[Path], hidden: frozenset[Path]) -> Shape:
-        if node.position or (node.vectors and node.items) or (node.values and ignored):
+        if (
+            node.position
+            or (node.vectors and node.items)
+            or (node.values and ignored)
+            or (TEXT_KEY,) in ignored
+        ):
             raise UnexpectedError
         if hidden and node.items and node.items.has_parts:
             raise UnexpectedError  # an item may hold nothing but a hidden key
@@ -91,35 +97,56 @@ class TypedReader:
             shape.sequence = tuple[item.union, ...]  # type: ignore[name-defined]
         elif node.values:
             value = self._shape(node.values, ignored, hidden)
-            shape.singles = [*shape.singles, dict[str, value.union]]  # type: ignore[name-defined]
+            entries = dict[str, value.union]  # type: ignore[name-defined]
+            if node.fields or node.unused:
+                self._add_record(shape, node, ignored, hidden)
+                shape.split = partial(_split, {*node.fields, *node.unused}, shape.record, entries)
+            shape.singles = [*shape.singles, dict[str, Any] if shape.split else entries]
             shape.record = dict
         elif node.fields or node.unused:
-            read = node.fields | node.watched
-            children = [
-                self._shape(child, advance(ignored, key), advance(hidden, key)) for key, child in read.items()
-            ]
-            unread = [key for key in node.unused if key not in read]
-            new = [key for key in self._new_keys[node.path] if key not in unread and not advance(hidden, key)]
-            keys = [*read, *new, *unread, TEXT_KEY]
-            if len(keys) > _MOST_KEYS:
-                raise UnexpectedError
-            if not all(key.isprintable() and '"' not in key and "\\" not in key for key in keys):
-                raise UnexpectedError  # msgspec matches keys as they are written
-            names = {f"field{index}": key for index, key in enumerate(keys)}
-            types = [*(child.union for child in children), *(Any for _ in new)]
-            types += [*(_Vacant if key in node.vacant else Any for key in unread), None]
-            shape.record = msgspec.defstruct(
-                "Record",
-                [(name, own, None) for name, own in zip(names, types, strict=True)],
-                rename=names,
-                forbid_unknown_fields=self._is_strict,
-                gc=False,
-            )
+            self._add_record(shape, node, ignored, hidden)
             shape.singles = [*shape.singles, shape.record]
-            getters = map(attrgetter, names)
-            shape.getters = [(child, next(getters)) for child in read.values()]
-            shape.new_keys = [(format_path((*node.path, key)), next(getters)) for key in new]
         return shape
+
+    def _add_record(
+        self, shape: Shape, node: Node, ignored: frozenset[Path], hidden: frozenset[Path]
+    ) -> None:
+        read = node.fields | node.watched
+        children = [
+            self._shape(child, advance(ignored, key), advance(hidden, key)) for key, child in read.items()
+        ]
+        unread = [key for key in node.unused if key not in read]
+        new = [key for key in self._new_keys[node.path] if key not in unread and not advance(hidden, key)]
+        keys = [*read, *new, *unread, TEXT_KEY]
+        if len(keys) > _MOST_KEYS:
+            raise UnexpectedError
+        if not all(key.isprintable() and '"' not in key and "\\" not in key for key in keys):
+            raise UnexpectedError  # msgspec matches keys as they are written
+        names = {f"field{index}": key for index, key in enumerate(keys)}
+        types = [*(child.union for child in children), *(Any for _ in new)]
+        types += [*(_Vacant if key in node.vacant else Any for key in unread), None]
+        shape.record = msgspec.defstruct(
+            "Record",
+            [(name, own, None) for name, own in zip(names, types, strict=True)],
+            rename=names,
+            forbid_unknown_fields=self._is_strict,
+            gc=False,
+        )
+        getters = map(attrgetter, names)
+        shape.getters = [(child, next(getters)) for child in read.values()]
+        shape.new_keys = [(format_path((*node.path, key)), next(getters)) for key in new]
+
+
+def _split(
+    known: set[str], record: Any, entries: Any, maps: list[dict[str, Any]]
+) -> tuple[list[Any], list[Any]]:
+    """Typed records of the `known` keys, and typed maps of the others."""
+    fields = [{key: value for key, value in each.items() if key in known} for each in maps]
+    others = [{key: value for key, value in each.items() if key not in known} for each in maps]
+    try:
+        return msgspec.convert(fields, list[record]), msgspec.convert(others, list[entries])
+    except (msgspec.ValidationError, OverflowError) as error:
+        raise UnexpectedError from error
 
 
 def _scalar_types(node: Node) -> list[Any]:

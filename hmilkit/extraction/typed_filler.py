@@ -36,6 +36,8 @@ class Shape:
     getters: Sequence[tuple[Node, Callable[[Any], Any]]] = ()
     new_keys: Sequence[tuple[str, Callable[[Any], Any]]] = ()
     """The paths of keys that the layout does not know, which are only counted."""
+    split: Callable[[list[Any]], tuple[list[Any], list[Any]]] | None = None
+    """For a map that also has fields: from the objects to records of those, and maps of the other keys."""
 
     @property
     def union(self) -> Any:
@@ -93,7 +95,8 @@ class TypedFiller:
             empty = record()
             values = [value if type(value) is record else empty for value in values]
         if node.keys and node.values:
-            self._fill_map(node.keys, node.values, values)
+            values, maps = shape.split(values) if shape.split else (values, values)
+            self._fill_map(node.keys, node.values, maps)
         for child, getter in shape.getters:
             self._fill(child, list(map(getter, values)), columns)
         for path, getter in shape.new_keys:

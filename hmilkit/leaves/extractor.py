@@ -11,15 +11,18 @@ from hmilkit.display import draw_tree
 from hmilkit.errors import HmilkitError
 from hmilkit.extraction.batcher import Batcher
 from hmilkit.files import FilePath, read_json, write_json
+from hmilkit.leaves.aliases import aliases_of
 from hmilkit.leaves.contract import Leaf
 from hmilkit.leaves.relations import Related, operand
 from hmilkit.plugin.registry import default_registry
 from hmilkit.sources.reader import read_once
 from hmilkit.tree.paths import ROOT, Path, Wild, format_path, parse_path, resolve
+from hmilkit.tree.reshape import AS_IT_IS, Reshape
 
 FORMAT = "hmilkit-extractor"
 VERSION = 2
 VACANT = "always null or empty"
+_OPENED = {"JSON in text": "json", "names and values": "pairs"}
 
 
 @dataclass
@@ -36,6 +39,7 @@ class Choice:
     """The shallower path of a recursive shape whose leaves and weights this one uses."""
     constant: str | None = None
     """The mark of the one value that the path always had."""
+    reshape: Reshape = AS_IT_IS
 
 
 class Extractor:
@@ -47,6 +51,7 @@ class Extractor:
         ignored: list[Path],
         rare: list[Path] | None = None,
         hidden: list[Path] | None = None,
+        respells: bool = True,
     ) -> None:
         self.choices = choices
         """Parents come first."""
@@ -55,9 +60,11 @@ class Extractor:
         self.ignored = list(dict.fromkeys(ignored + self.hidden))
         self.rare = rare or []
         """Paths left out for being rare. They are not stored, because a rare key may be private."""
+        self.respells = respells
+        """Whether an unknown key is read as a known one that it spells with dots or in another case style."""
         self.groups: list[list[Leaf]] = []
         """The leaves that are encoded together, in the order of `layout.groups`."""
-        self.layout = Layout([], [Level(-1)], [], self.ignored, self.hidden)
+        self.layout = Layout([], [Level(-1)], [], self.ignored, self.hidden, respells)
         self._build_layout()
 
     def __call__(self, source: Any, **reading: Any) -> Batch:
@@ -89,6 +96,8 @@ class Extractor:
         if any((*path, step) in self.choices for step in (Wild.ITEMS, Wild.VALUES)):
             what.append("bag")
         reason = f"shares weights with {format_path(choice.shares)}" if choice.shares else choice.reason
+        opened = [name for name, own in _OPENED.items() if getattr(choice.reshape, own)]
+        reason = "; ".join(filter(None, [*opened, reason]))
         text = (
             " + ".join(what or ["object" if path in self._parents else "only counted"])
             if choice.used
@@ -116,6 +125,7 @@ class Extractor:
         return {"format": FORMAT, "version": VERSION, "paths": paths} | {
             "ignored": list(map(format_path, self.ignored)),
             "hidden": list(map(format_path, self.hidden)),
+            "respells": self.respells,
         }
 
     @classmethod
@@ -127,7 +137,8 @@ class Extractor:
             if not path or (path[:-1] in choices and choices[path[:-1]].used):
                 choices[path] = _choice_from(own)
         hidden = list(map(parse_path, stored.get("hidden", ())))
-        return cls(choices, list(map(parse_path, stored["ignored"])), hidden=hidden)
+        ignored = list(map(parse_path, stored["ignored"]))
+        return cls(choices, ignored, hidden=hidden, respells=stored.get("respells", False))
 
     def save(self, path: FilePath) -> None:
         """Write the extractor as a JSON file."""
@@ -166,7 +177,7 @@ class Extractor:
                 if choice.constant:
                     parent.constants[path[-1]] = choice.constant
                 continue
-            node = nodes[path] = Node(path, parent.level if parent else 0)
+            node = nodes[path] = Node(path, parent.level if parent else 0, reshape=choice.reshape)
             layout.nodes.append(node)
             if parent:
                 _attach(layout, parent, node)
@@ -180,6 +191,8 @@ class Extractor:
                 own = operand(kind, node, self.groups)
                 if own and other in nodes and (others := operand(kind, nodes[other], self.groups)):
                     node.relations.append((slot(node, leaf), Relation(kind, own, others)))
+            if self.respells and not node.values:
+                node.aliases = aliases_of([*node.fields, *node.unused])
             if (node.keys is None) != (node.values is None):
                 raise HmilkitError(f"the map at {node.name} needs a choice for both its keys and its values")
 
@@ -221,6 +234,7 @@ def _choice_json(choice: Choice) -> dict[str, Any]:
         "relations": [[kind, format_path(other), _leaf_json(leaf)] for kind, other, leaf in choice.relations],
         "shares": choice.shares and format_path(choice.shares),
         "constant": choice.constant,
+        "reshape": choice.reshape.to_json(),
     }
     return {"used": choice.used} | {name: value for name, value in stored.items() if value}
 
@@ -237,4 +251,5 @@ def _choice_from(stored: dict[str, Any]) -> Choice:
         ],
         parse_path(stored["shares"]) if "shares" in stored else None,
         stored.get("constant"),
+        Reshape.from_json(stored.get("reshape", {})),
     )

@@ -26,6 +26,8 @@ from hmilkit.schema.schema import ENOUGH_DOCUMENTS, Schema
 from hmilkit.schema.shape import with_bags
 from hmilkit.schema.stats import PathStats
 from hmilkit.schema.values import Values
+from hmilkit.schema.wishes import MAP, OBJECT, Wishes
+from hmilkit.tree.documents import TEXT_KEY
 from hmilkit.tree.paths import ROOT, Path, Step, Wild, advance, format_path, resolve
 
 log = logging.getLogger("hmilkit")
@@ -39,6 +41,7 @@ def suggest_extractor(
     ordered: Iterable[str] = (),
     weights: Iterable[str] = (),
     hide: Iterable[Path] = (),
+    bags: Iterable[str] = (),
     trials: Trials | None = None,
 ) -> Extractor:
     """Choose how to encode each path. Print the result to see each choice with its reason.
@@ -48,19 +51,27 @@ def suggest_extractor(
         drop: Paths that are never read. Give those inside a map to `infer_schema` instead, or the leaves
             that would share their statistics are not fitted.
         leaves: The leaf or leaves for a path: a name, a class, a fitted leaf or `{"name": ..., **options}`.
+            For an object, "map" says that all its keys are data, and "object" that none is.
         ordered: Lists whose items get their position as a feature.
         weights: Number fields that weigh their item in its bag.
         hide: Like `drop`, but already parsed and not required to match, for the target and its like. An
             object or list that holds nothing but such a key counts as absent.
+        bags: Lists and maps that must stay whole bags, so that `reflect` can be given their aggregation.
         trials: For `fit`, which tries further readings against the labels. Here they are only named.
     """
-    root = with_bags(schema.root)
+    drop = as_list(drop)
+    hide = list(hide)
+    wishes = Wishes.of(leaves, [*as_list(ordered), *as_list(weights), *as_list(bags)])
+    root = with_bags(schema.shaped(wishes.ignoring([*map(drop_pattern, drop), *hide])))
     nodes = dict(root.walk())
     omissions = schema.omissions
     suggestion = _Suggestion(schema, trials or Trials())
     lists = {path: stats for path, stats in nodes.items() if stats.items}
     scalars = {path: stats for path, stats in nodes.items() if stats.scalars}
     for text, spec in (*(leaves or {}).items(), *((text, "weight") for text in as_list(weights))):
+        if spec in (MAP, OBJECT):
+            resolve(text, [path for path, stats in nodes.items() if stats.objects], f"the {spec}")
+            continue
         for one in () if omissions.covers(text) else listed(spec):
             leaf = leaf_class(one)
             for path in _leaf_paths(text, nodes, lists if leaf.reads_lists else scalars, leaf):
@@ -71,7 +82,6 @@ def suggest_extractor(
     suggestion.wanted = {
         p[:end] for p in (*suggestion.overrides, *suggestion.ordered) for end in range(len(p) + 1)
     }
-    drop = as_list(drop)
     check_drops(drop, schema)
     dropped = [*map(drop_pattern, drop), *omissions.dropped]
     hidden = list(dict.fromkeys([*hide, *omissions.hidden]))
@@ -132,7 +142,12 @@ class _Suggestion:
         if ROOT in patterns.ignored:
             self.choices[path] = Choice(reason="dropped", used=False)
             return
-        choice = self.choices[path] = Choice()
+        choice = self.choices[path] = Choice(reshape=stats.reshape)
+        if (TEXT_KEY,) in patterns.ignored and not stats.items:
+            stats = replace(stats, scalars={})
+            choice.reason = "its text is dropped"
+        if stats.reshape.json and any(pattern[:1] != (Wild.DESCEND,) for pattern in patterns.ignored):
+            choice.reshape = replace(stats.reshape, guarded=True)
         may_recur = (lambda _: True) if path in self.overrides else is_plain
         values = Values(stats, path, self.schema.documents, may_recur if self.schema.recurs else None)
         if path in self.overrides:
@@ -154,15 +169,15 @@ class _Suggestion:
             choice.used = bool(choice.leaves)
             choice.reason = "dropped"
             return
-        if stats.keys:
-            self._visit_map(path, stats, patterns)
-            return
         for key, child in sorted(stats.fields.items()):
             left = patterns.below(stats, key)
             if ROOT not in left.ignored and self._is_rare((*path, key), child):
-                self.rare.append((*path, key))
+                self.rare += [] if stats.keys else [(*path, key)]
             else:
                 self.visit((*path, key), child, places, left)
+        if stats.keys:
+            self._visit_map(path, stats, patterns)
+            return
         below = [self.choices[*path, key] for key in stats.fields if (*path, key) in self.choices]
         choice.used = bool(choice.leaves or below)
         if not choice.used and not choice.reason:
@@ -181,6 +196,8 @@ class _Suggestion:
         if any((*path, key) in self.wanted for key in stats.fields):
             raise blind.cannot_fit(path)
         folded = PathStats().absorb(stats)
+        for child in folded.fields.values():
+            child.is_apart = False
         folded.fold()
         return with_bags(folded)
 
@@ -260,8 +277,9 @@ class _Suggestion:
             self._unroll(item_path, item, links, list(self.choices)[first:])
 
     def _unroll(self, top: Path, item: PathStats, links: list[str], template: list[Path]) -> None:
-        """Repeat the template's choices at every depth that the documents reach."""
+        """Repeat the template's choices at every depth that the documents reach. Deeper items are lifted."""
         generations = [(top, item)]
+        lifted: dict[Path, list[str]] = {}
         for path, stats in generations:
             for key in links:
                 below = next_generation(stats, key)
@@ -269,6 +287,7 @@ class _Suggestion:
                 if below is None and links == [key] and key in stats.fields:
                     below = PathStats()  # the deepest lists are empty, and still have a place
                 if below is None or (len(links) > 1 and self._is_rare(link, below)):
+                    lifted.setdefault(path, []).append(key)
                     continue
                 self.choices[link] = Choice(shares=None if path == top else (*top, key))
                 for own in template:
@@ -277,3 +296,5 @@ class _Suggestion:
                     )
                     self.choices[*link, Wild.ITEMS, *own[len(top) :]] = repeat
                 generations.append(((*link, Wild.ITEMS), below))
+        for path, keys in lifted.items():
+            self.choices[path].reshape = replace(self.choices[path].reshape, lifted=tuple(keys))

@@ -21,6 +21,7 @@ from hmilkit.extraction.batcher import Batcher
 from hmilkit.extraction.expected import expected_by
 from hmilkit.formats.contract import ReadOptions
 from hmilkit.labels.metrics import Outcomes
+from hmilkit.labels.selection import values_at
 from hmilkit.labels.source import Label, Labelling, LabelSource
 from hmilkit.labels.table import check_apart
 from hmilkit.labels.task import RAW, REGRESSION, Task
@@ -150,6 +151,7 @@ class Scorer(ABC):
             labelling = replace(labelling, target=column, on=on or labelling.on)
             labelling = labelling if on else labelling.for_labels(labels)
         label_source = LabelSource(labelling, labels)
+        path = labelling.on or (labelling.target if labels is None else None)
         truth: list[Label] = []
         outputs = []
         total = 0
@@ -157,7 +159,7 @@ class Scorer(ABC):
         documents = self.read(source, **reading).with_fields(labelling.on or labelling.target)
         check_apart(labels, documents)
         for chunk, own in self.stream(documents, **workers):
-            own_labels = label_source.take(chunk)
+            own_labels = label_source.take(self._respelled(chunk, path))
             scored = list(map(self.description.task.is_label, own_labels))
             outputs.append(own[np.array(scored, bool)])
             truth += compress(own_labels, scored)
@@ -171,6 +173,16 @@ class Scorer(ABC):
             where = f" at '{labelling.target}'" if labels is None else ""
             raise LabelError(f"none of the {total:,} documents has a label{where}")
         return Outcomes(self.description.task, truth, np.concatenate(outputs), total - len(truth))
+
+    def _respelled(self, chunk: Chunk, path: str | None) -> Chunk:
+        """The chunk with the model's spelling of keys in the documents that have nothing at `path`."""
+        if path is None or None not in (found := values_at(chunk, path)):
+            return chunk
+        documents = [
+            self.batcher.reshaper.placed([document])[0] if value is None else document
+            for document, value in zip(chunk.documents, found, strict=True)
+        ]
+        return Chunk.of_records(documents, chunk.files, True)
 
     def _collect(self, run: Run, source: Any, reading: dict[str, Any]) -> np.ndarray:
         parts = [_with_gaps(own, errors) for errors, own in self.scored(source, run, _errors_of, reading)]

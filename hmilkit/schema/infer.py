@@ -8,7 +8,9 @@ from hmilkit.chunks.chunk import Chunk
 from hmilkit.distributed.engine import Engine
 from hmilkit.errors import ReadError
 from hmilkit.schema.omissions import Omissions, as_list, drop_pattern, find_keys
+from hmilkit.schema.readings import has_readings, with_readings
 from hmilkit.schema.schema import Schema
+from hmilkit.schema.wishes import Wishes
 from hmilkit.sources.reader import read_once
 from hmilkit.tree.columns import Column
 from hmilkit.tree.paths import Path, Wild, no_match
@@ -38,9 +40,15 @@ def schema_of(column: Column) -> Schema:
     return schema
 
 
+def counted_column(chunk: Chunk, column: Column, omissions: Omissions) -> Column:
+    """The chunk's own root `column`, or if some values have two readings, one with both."""
+    patterns = frozenset(omissions.patterns)
+    return shred(with_readings(chunk.documents, patterns)) if has_readings(column, patterns) else column
+
+
 def _schema_of_chunk(chunk: Chunk, omissions: Omissions) -> Schema:
     schema = Schema()
-    column, schema.omissions = omissions.applied(column_of(chunk))
+    column, schema.omissions = omissions.applied(counted_column(chunk, column_of(chunk), omissions))
     schema.add(column)
     return schema
 
@@ -57,7 +65,11 @@ def has_keys(pattern: Path, schema: Schema) -> bool:
     if pattern in schema.omissions.matched:
         return True
     was_sought = pattern in schema.omissions.patterns and pattern[-1:] != (Wild.KEYS,)
-    return not was_sought and bool(find_keys(pattern, schema.root))
+    return not was_sought and bool(find_keys(pattern, schema.root) or _in_other_reading(pattern, schema))
+
+
+def _in_other_reading(pattern: Path, schema: Schema) -> list[Path]:
+    return find_keys(pattern, schema.shaped(Wishes(ignored=frozenset([pattern]))))
 
 
 def column_of(chunk: Chunk) -> Column:

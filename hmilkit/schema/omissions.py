@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import accumulate
 from typing import Any
 
@@ -11,6 +12,7 @@ from hmilkit.inputs.coercions import shortened
 from hmilkit.schema.stats import PathStats
 from hmilkit.schema.values import Values
 from hmilkit.tree.columns import Column
+from hmilkit.tree.documents import TEXT_KEY
 from hmilkit.tree.paths import (
     FILE,
     FOLDER,
@@ -52,8 +54,10 @@ class Omissions:
 
     def covers(self, text: str) -> bool:
         """Whether the path `text` lies in a part of the documents that was not counted."""
-        keys = without_list_steps(parse_path(text))
-        return any(ROOT in left for left in accumulate(keys, advance, initial=self.matched))
+        keys = (*without_list_steps(parse_path(text)), TEXT_KEY)
+        spelled = frozenset(pattern for pattern in self.matched if pattern[-1] is not Wild.VALUES)
+        left = [*accumulate(keys[:-1], advance, initial=self.matched), reduce(advance, keys, spelled)]
+        return any(ROOT in patterns for patterns in left)
 
     def applied(self, column: Column) -> tuple[Column, "Omissions"]:
         """A root column with null at the matching keys, and these omissions with what they matched in it."""
@@ -97,7 +101,7 @@ def drop_pattern(text: str) -> Path:
         )
     if not (pattern := without_list_steps(path)):
         raise PathError(f"cannot drop '{printable(text)}': it names no key")
-    return pattern
+    return (*pattern, TEXT_KEY) if path[-1] == TEXT_KEY and pattern[-1] is not Wild.DESCEND else pattern
 
 
 def find_keys(pattern: Path, root: PathStats) -> list[Path]:
@@ -109,7 +113,7 @@ def find_keys(pattern: Path, root: PathStats) -> list[Path]:
     stack = [(ROOT, root, frozenset([pattern]))]
     while stack:
         path, stats, left = stack.pop()
-        if ROOT in left:
+        if ROOT in left or ((TEXT_KEY,) in left and stats.scalars):
             found.append(path)
         elif left:
             keys: Iterable[Any] = first_steps(left) or stats.fields

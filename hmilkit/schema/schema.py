@@ -17,13 +17,14 @@ from hmilkit.schema.shape import settled
 from hmilkit.schema.stats import PathStats
 from hmilkit.schema.stored import stats_from_json, stats_to_json
 from hmilkit.schema.summary import PathSummary, summarise
+from hmilkit.schema.wishes import NO_WISHES, Wishes
 from hmilkit.tree.columns import Column
 from hmilkit.tree.fingerprints import fingerprints
 from hmilkit.tree.paths import ROOT, Path, format_path, resolve
 
 _NOT_PICKLED = ("_raw", "root", "nodes")
 FORMAT = "hmilkit-schema"
-VERSION = 1
+VERSION = 2
 ENOUGH_DOCUMENTS = 20
 """With fewer, no path is judged rare or constant."""
 
@@ -49,10 +50,10 @@ class Schema:
         """Whether the documents are just a few, repeated, as those with one field of few values are."""
         return not self.is_varied and self.documents >= 2 * len(self._fingerprints)
 
-    def add(self, column: Column) -> np.ndarray:
+    def add(self, column: Column, wishes: Wishes = NO_WISHES) -> np.ndarray:
         """Count more documents, given their root column. Returns their fingerprints."""
         own = fingerprints(column)
-        self._raw.add(column, own)
+        self._raw.add(column, own, wishes.apart)
         self._count(column.size, np.unique(own)[:ENOUGH_DOCUMENTS].tolist())
         return own
 
@@ -73,7 +74,11 @@ class Schema:
     @cached_property
     def root(self) -> PathStats:
         """The statistics of the root, with data keys folded and XML's wrapping taken off."""
-        return settled(self._raw)
+        return self.shaped(NO_WISHES)
+
+    def shaped(self, wishes: Wishes) -> PathStats:
+        """`root`, in the shape that a user's paths ask for."""
+        return settled(self._raw, wishes.ignoring(self.omissions.patterns))
 
     @cached_property
     def nodes(self) -> dict[Path, PathStats]:

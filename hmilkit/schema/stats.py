@@ -1,23 +1,30 @@
 """The statistics of one path and everything below it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
 from hmilkit.schema.counts import NO_DOCUMENT, Table, ValueCounts
-from hmilkit.tree.columns import Column, Lists
-from hmilkit.tree.data_keys import EARLY_KEYS, keys_are_data
-from hmilkit.tree.paths import Path, Step, Wild
+from hmilkit.tree.columns import Column, Lists, Maps
+from hmilkit.tree.data_keys import EARLY_KEYS, RARE, has_scarce_keys, keys_are_data
+from hmilkit.tree.documents import READING
+from hmilkit.tree.paths import ROOT, Path, Step, Wild, advance
+from hmilkit.tree.pruning import taken
+from hmilkit.tree.reshape import AS_IT_IS, Reshape
 
 LONGEST_VECTOR = 4096
+_FEWEST_COMMON = 10
+_MOST_COMMON = 128
+_MOST_PATHS_APART = 4096
+"""How many paths the keys of one map, and of the maps inside it, may add while a chunk is counted."""
 
 
 @dataclass
 class PathStats:
-    """What was seen at a path. An object is described by `fields`, or once folded by `keys` and `values`."""
+    """What was seen at a path. An object has `fields`. Those that are folded are in `keys` and `values`."""
 
     nulls: int = 0
     scalars: dict[str, ValueCounts] = field(default_factory=dict)
@@ -38,6 +45,12 @@ class PathStats:
     first: int = NO_DOCUMENT
     last: int = -1
     """The least and the greatest fingerprint of a document with the path. They differ if two documents do."""
+    pooled: bool = False
+    """A map in which no key may have a path of its own."""
+    is_apart: bool = False
+    """A field that an option names, and that is therefore never folded."""
+    reshape: Reshape = AS_IT_IS
+    """What turns the documents' values into the ones described here."""
 
     @property
     def lists(self) -> int:
@@ -78,30 +91,67 @@ class PathStats:
             yield path, stats
             stack += reversed([((*path, step), child) for step, child in stats.children()])
 
-    def add(self, column: Column, documents: np.ndarray) -> None:
-        """Count a column, given the fingerprint of the document of each row of its level."""
+    def add(
+        self,
+        column: Column,
+        documents: np.ndarray,
+        apart: frozenset[Path] = frozenset(),
+        room: int = _MOST_PATHS_APART,
+    ) -> None:
+        """Count a column, given the fingerprint of the document of each row of its level.
+
+        The keys of maps that `apart` names are counted on their own, and so are the commonest while there
+        is `room` for their paths.
+        """
         for kind, (rows, values) in column.scalars.items():
             own = self._seen(rows, documents)
             self._counts(kind).add(values, own)
         if column.nulls is not None:
             self.nulls += len(self._seen(column.nulls, documents))
         if column.lists:
-            self._add_lists(column.lists, self._seen(column.lists.rows, documents))
+            self._add_lists(column.lists, self._seen(column.lists.rows, documents), apart, room)
         if column.objects:
             self.objects += len(self._seen(column.objects.rows, documents))
             self.empty_objects += column.objects.empty
             for key, child in column.objects.fields.items():
-                self._field(key).add(child, documents)
+                self._add_field(key, child, documents, apart, room)
         if column.maps:
-            rows, lengths, keys, values = column.maps
-            self.objects += len(rows)
-            self.empty_objects += int(np.count_nonzero(lengths == 0))
-            owners = self._seen(rows, documents).repeat(lengths)
-            self.keys, self.values = self.keys or PathStats(), self.values or PathStats()
-            if len(keys):
-                self.keys._counts("string").add(keys, self.keys._seen(np.arange(len(keys)), owners))
-                self.values.add(values, owners)
+            self._add_maps(column.maps, self._seen(column.maps.rows, documents), apart, room)
         self._fold_early()
+
+    def _add_field(
+        self, key: str, column: Column, documents: np.ndarray, apart: frozenset[Path], room: int
+    ) -> None:
+        child = self._field(key)
+        if apart and not key.startswith(READING):
+            apart = advance(apart, key)
+            child.is_apart |= ROOT in apart
+        child.add(column, documents, apart, room)
+
+    def _add_maps(self, maps: Maps, documents: np.ndarray, apart: frozenset[Path], room: int) -> None:
+        self.objects += len(maps.rows)
+        self.empty_objects += int(np.count_nonzero(maps.lengths == 0))
+        self.pooled |= maps.pooled
+        self.keys = self.keys or PathStats()
+        self.values = self.values or PathStats()
+        if not len(maps.keys):
+            return
+        owners = documents.repeat(maps.lengths)
+        encoded = maps.keys.dictionary_encode()
+        codes = encoded.indices.to_numpy()
+        keys = encoded.dictionary.to_pylist()
+        own_codes = _counted_apart(maps, keys, np.bincount(codes), apart, room)
+        is_own = np.isin(codes, own_codes)
+        if own_codes:
+            values = taken(maps.values, is_own)
+            for code in own_codes:
+                has_key = codes[is_own] == code
+                own = taken(values, has_key)
+                self._add_field(keys[code], own, owners[is_own][has_key], apart, room // len(own_codes))
+        if not is_own.all():
+            owners = owners[~is_own]
+            self.keys._counts("string").add(maps.keys.filter(~is_own), self.keys._seen(owners, owners))
+            self.values.add(taken(maps.values, ~is_own), owners, advance(apart, Wild.VALUES), room // 2)
 
     def absorb(self, other: "PathStats") -> "PathStats":
         """Add `other`. Shares nothing with it."""
@@ -110,6 +160,10 @@ class PathStats:
         self.empty_objects += other.empty_objects
         self.texts += other.texts
         self.explicit_lists |= other.explicit_lists
+        self.pooled |= other.pooled
+        self.is_apart |= other.is_apart
+        if other.reshape is not AS_IT_IS:
+            self.reshape = self.reshape.merged(other.reshape)
         if other.lengths:
             self.lengths += other.lengths
         self._widen(other.first, other.last)
@@ -136,23 +190,52 @@ class PathStats:
         kinds = {kind for child in self.fields.values() for kind in child.kinds}
         return keys_are_data(counts, self.objects, one_kind=len(kinds) == 1)
 
-    def fold(self) -> None:
-        """Turn the fields into a bag of key and value."""
-        self.keys, self.values = self.keys or PathStats(), self.values or PathStats()
-        children = self.fields.values()
+    def common_keys(self) -> list[str]:
+        """The fields that are worth their own leaves even in a map."""
+        least = max(_FEWEST_COMMON, int(RARE * self.objects) + 1)
+        return [
+            key
+            for key in self._commonest(_MOST_COMMON)
+            if (child := self.fields[key]).present + child.nulls >= least and child.first != child.last
+        ]
+
+    def fold_scarce(self) -> None:
+        """Fold the keys that are too scarce for leaves of their own, if there are many."""
+        counts = {key: child.present + child.nulls for key, child in self.fields.items()}
+        scarce = {key: count for key, count in counts.items() if count < _FEWEST_COMMON}
+        if has_scarce_keys(np.array(list(scarce.values())), self.objects):
+            self.fold(counts.keys() - scarce.keys())
+
+    def fold(self, kept: Collection[str] = ()) -> None:
+        """Turn the fields into a bag of key and value, but for those that are `kept` or apart."""
+        self.keys = self.keys or PathStats()
+        self.values = self.values or PathStats()
+        staying = set(kept).union(
+            key for key, own in self.fields.items() if own.is_apart or key.startswith(READING)
+        )
+        folded = {key: child for key, child in self.fields.items() if key not in staying}
+        if not folded:
+            return
+        children = folded.values()
         counts = np.array([child.present + child.nulls for child in children])
         first, last = np.array([[child.first, child.last] for child in children]).T
-        text_bytes = int(counts @ [len(key.encode()) for key in self.fields])
-        table = Table(pa.array(list(self.fields), pa.large_string()), counts, first, last)
+        text_bytes = int(counts @ [len(key.encode()) for key in folded])
+        table = Table(pa.array(list(folded), pa.large_string()), counts, first, last)
         self.keys._counts("string").add_table(table, int(counts.sum()), text_bytes)
         self.keys._widen(first.min(), last.max())
         for child in children:
             self.values.absorb(child)
-        self.fields = {}
+        self.fields = {key: child for key, child in self.fields.items() if key in staying}
 
     def _fold_early(self) -> None:
-        if self.fields and (self.keys or (len(self.fields) > EARLY_KEYS and self.has_data_keys())):
+        if self.pooled:
             self.fold()
+        elif len(self.fields) > EARLY_KEYS and (self.keys or self.has_data_keys()):
+            self.fold(self._commonest(EARLY_KEYS))
+
+    def _commonest(self, count: int) -> list[str]:
+        counts = {key: child.present + child.nulls for key, child in self.fields.items()}
+        return sorted(counts, key=lambda key: (-counts[key], key))[:count]
 
     def _field(self, key: str) -> "PathStats":
         if key not in self.fields:
@@ -173,7 +256,7 @@ class PathStats:
         self.first = min(self.first, first)
         self.last = max(self.last, last)
 
-    def _add_lists(self, lists: Lists, documents: np.ndarray) -> None:
+    def _add_lists(self, lists: Lists, documents: np.ndarray, apart: frozenset[Path], room: int) -> None:
         lengths, counts = np.unique(lists.lengths, return_counts=True)
         for length, count in zip(lengths.tolist(), counts.tolist(), strict=True):
             dropped_bits = length.bit_length() - 8 if length > LONGEST_VECTOR else 0
@@ -181,7 +264,7 @@ class PathStats:
         self.explicit_lists |= not lists.implied
         if lists.items.size:
             self.items = self.items or PathStats()
-            self.items.add(lists.items, documents.repeat(lists.lengths))
+            self.items.add(lists.items, documents.repeat(lists.lengths), apart, room)
         size, numbers = self.fixed_length, lists.items.scalars.get("number")
         if size is None:
             self.vectors = None
@@ -191,3 +274,19 @@ class PathStats:
             packed = pa.array(matrix.view(f"V{8 * size}").tolist(), pa.large_binary())
             self.vectors = self.vectors or ValueCounts("vector")
             self.vectors.add(packed, documents[lists.lengths > 0])
+
+
+def _counted_apart(
+    maps: Maps, keys: list[str], counts: np.ndarray, apart: frozenset[Path], room: int
+) -> list[int]:
+    """The positions of the `keys` that may turn out to be common, or that must be counted on their own."""
+    most = 0 if maps.pooled else min(EARLY_KEYS, room // len(maps.values.walk()))
+    commonest = np.argsort(-counts, kind="stable")[:most]
+    if len(keys) > most:
+        commonest = commonest[counts[commonest] >= RARE / 5 * len(maps.rows)]
+    asked = (
+        at
+        for at, key in enumerate(keys)
+        if key.startswith(READING) or (apart and ROOT in advance(apart, key))
+    )
+    return sorted({*commonest.tolist(), *asked})

@@ -24,6 +24,7 @@ def stats_to_json(root: PathStats) -> dict[str, Any]:
         counted = stats.scalars | ({"vector": stats.vectors} if stats.vectors else {})
         stored[format_path(path)] = {name: int(getattr(stats, name)) for name in _COUNTERS} | {
             "explicit_lists": stats.explicit_lists,
+            "pooled": stats.pooled,
             "lengths": {str(length): count for length, count in sorted(stats.lengths.items())},
             "values": {kind: _counts_to_json(counts) for kind, counts in sorted(counted.items())},
         }
@@ -39,6 +40,7 @@ def stats_from_json(stored: dict[str, Any]) -> PathStats:
             continue
         stats = nodes[path] = PathStats(**{name: own[name] for name in _COUNTERS})
         stats.explicit_lists = own["explicit_lists"]
+        stats.pooled = own.get("pooled", False)
         stats.lengths = Counter({int(length): count for length, count in own["lengths"].items()})
         stats.scalars = {kind: _counts_from_json(kind, counts) for kind, counts in own["values"].items()}
         stats.vectors = stats.scalars.pop("vector", None)

@@ -68,6 +68,10 @@ def summarise(path: Path, stats: PathStats, parent: PathStats | None) -> PathSum
     )
     if is_mixed(stats):
         summary.notes.append("mixed kinds")
+    if stats.reshape.json:
+        summary.notes.append("JSON in text")
+    if stats.reshape.pairs:
+        summary.notes.append("names and values")
     if stats.keys:
         summary.notes.append("keys are data")
     if stats.vectors and stats.items and set(stats.items.kinds) == {"number"}:

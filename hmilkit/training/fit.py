@@ -135,6 +135,7 @@ def fit(
         "leaves": leaves,
         "ordered": as_list(ordered),
         "weights": as_list(weights),
+        "bags": list(aggregations or ()),
     }
     file = None if output is None else Output(Path(output), resume)
     with writing(output, MODEL), storage, torch.enable_grad():

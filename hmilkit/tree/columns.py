@@ -57,6 +57,8 @@ class Maps(NamedTuple):
     lengths: np.ndarray
     keys: pa.Array
     values: "Column"
+    pooled: bool = False
+    """No key may have a path of its own, since paths would multiply."""
 
 
 @dataclass(slots=True)

@@ -11,11 +11,13 @@ from hmilkit.tree.paths import Path
 
 EARLY_KEYS = 256
 """With more keys than this, the decision is taken while reading, to bound memory."""
+RARE = 0.05
+"""A key is rare if at most this share of the objects has it."""
 
 _MOST_FIELDS = 10_000
 _FEWEST_KEYS = 24
 _FEWEST_OBJECTS = 5
-_RARE = 0.05
+_MANY_OBJECTS = 100
 _WIDEST_RECURSION = 64
 _CROWDED_PATHS = 2000
 
@@ -29,8 +31,15 @@ def keys_are_data(key_counts: np.ndarray, objects: int, one_kind: bool) -> bool:
         return True
     if len(key_counts) < _FEWEST_KEYS or objects < _FEWEST_OBJECTS:
         return False
-    rare = key_counts[key_counts <= max(1, _RARE * objects)]
+    rare = key_counts[key_counts <= max(1, RARE * objects)]
     return 2 * len(rare) >= len(key_counts) and rare.sum() >= (0.15 if one_kind else 0.5) * key_counts.sum()
+
+
+def has_scarce_keys(scarce_counts: np.ndarray, objects: int) -> bool:
+    """Whether the keys that are each too scarce to learn from are many, and together not scarce."""
+    return (
+        objects >= _MANY_OBJECTS and len(scarce_counts) >= _FEWEST_KEYS and 4 * scarce_counts.sum() >= objects
+    )
 
 
 class Folding:
@@ -56,6 +65,11 @@ class Folding:
         nests = any(issubclass(each, dict | list) for each in types)
         self._passed_over |= nests
         return nests and self._crowded
+
+    @property
+    def pools(self) -> bool:
+        """Whether paths were found to multiply, so that even the common keys of a map must share one."""
+        return self._crowded or bool(self._branching)
 
     def branches(self, objects: Sequence[dict[Any, Document]]) -> bool:
         """Whether objects are nodes of a recursion that was found to be too wide."""

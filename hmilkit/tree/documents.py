@@ -11,6 +11,9 @@ Document = Any
 TEXT_KEY = "#text"
 """The field that holds an object's own scalar value, as an XML element's text beside its attributes."""
 
+READING = "\0reading:"
+"""Starts the keys under which a schema counts the several readings of one value."""
+
 
 class Elements(list[Document]):
     """A list from a format that cannot tell one value from a list of one, such as XML.

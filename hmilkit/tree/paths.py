@@ -5,10 +5,13 @@ import re
 from collections.abc import Collection, Sequence
 from enum import Enum
 from functools import lru_cache, reduce
+from operator import is_not
 
 from hmilkit.display import closest, printable
 from hmilkit.errors import PathError
 from hmilkit.tree.documents import TEXT_KEY, Document, Elements
+from hmilkit.tree.embedded import by_name, json_in, pair_keys_of
+from hmilkit.tree.typed_values import untyped
 
 
 class Wild(Enum):
@@ -148,7 +151,7 @@ def resolve(text: str, paths: Collection[Path], role: str) -> list[Path]:
     if Wild.VALUES not in pattern and pattern in paths:
         return [pattern]
     loose = without_list_steps(pattern)
-    found = [path for path in paths if matches(pattern, path)]
+    found = sorted((path for path in paths if matches(pattern, path)), key=lambda path: path != pattern)
     found = found or [path for path in paths if matches(loose, without_list_steps(path))]
     if not found:
         raise no_match(text, paths, role)
@@ -162,26 +165,80 @@ def no_match(text: str, paths: Collection[Path], role: str) -> PathError:
 
 
 def select(document: Document, path: Path) -> Document:
-    """The value at `path`, or None. A wildcard, or a key applied to a list, gives a list of matches."""
+    """The value at `path`, or None. A wildcard, or a key applied to a list, gives a list of matches.
+
+    A step also enters JSON held in text, and takes a name from a list of names and values.
+    """
+    return _selected(document, path)[0]
+
+
+def _selected(document: Document, path: Path) -> tuple[Document, bool]:
+    """The value, and whether a list was entered by name."""
     found = [document]
     many = False
-    for step in path:
+    took_name = False
+    for at, step in enumerate(path):
+        if (
+            len(found) == 1
+            and type(only := found[0]) is dict
+            and only.get(step) is not None
+            and type(step) is str
+        ):
+            found = [only[step]]
+            continue
+        if step != TEXT_KEY:
+            found = [
+                _opened(value) if type(value) is str or not is_list_step(step) else value for value in found
+            ]
+        if isinstance(step, str):
+            named = [value if at == 0 and isinstance(value, dict) else _named(value, step) for value in found]
+            took_name = took_name or any(map(is_not, named, found))
+            found = named
         many = many or isinstance(step, Wild) or (isinstance(step, str) and any(map(_is_bag, found)))
         found = [child for value in found for child in _children(value, step) if child is not None]
         if not found and not many:
-            return None
+            return None, took_name
     values = [value for value in map(_unwrapped, found) if value is not None]
     if many:
-        return values
-    return values[0] if values else None
+        return values, took_name
+    return values[0] if values else None, took_name
+
+
+def _opened(value: Document) -> Document:
+    """The JSON that `value` holds as its text, or else `value`."""
+    text = _unwrapped(value) if isinstance(value, Elements | dict) else value
+    opened = json_in(text) if isinstance(text, str) else None
+    if opened is None:
+        return value
+    element = value[0] if isinstance(value, Elements) else value
+    if isinstance(element, dict) and len(element) > 1:
+        return element | opened if isinstance(opened, dict) else value
+    return opened
+
+
+def _named(value: Document, key: str) -> Document:
+    """A list of pairs as an object, unless `key` is one that its items have."""
+    items = value if isinstance(value, list | tuple) else [value]
+    if any(isinstance(item, dict) and key in item for item in items) or not (pair := pair_keys_of(items)):
+        return value
+    if items is not value and not pair.is_pair(value):
+        return value
+    named = by_name(items, pair)
+    return named if key in named or len(items) > 1 or items is value else value
 
 
 def select_all(documents: Sequence[Document], path: Path) -> list[Document]:
-    """`select` for each document."""
+    """`select` for each document, without the wrapping of databases' exports."""
     if len(path) == 1 and type(path[0]) is str and set(map(type, documents)) == {dict}:
         values = [document.get(path[0]) for document in documents]
-        return values if {Elements, dict}.isdisjoint(map(type, values)) else list(map(_unwrapped, values))
-    return [select(document, path) for document in documents]
+        if {Elements, dict, list}.isdisjoint(map(type, values)):
+            return values
+        return [untyped(_unwrapped(value)) for value in values]
+    selected = [_selected(document, path) for document in documents]
+    are_names = any(
+        took_name and not isinstance(value, list) and value is not None for value, took_name in selected
+    )
+    return [None if are_names and value == [] else untyped(value) for value, _ in selected]
 
 
 def _is_bag(value: Document) -> bool:
@@ -209,7 +266,7 @@ def _descendants(value: Document) -> list[Document]:
     found = []
     stack = [value]
     while stack:
-        value = stack.pop()
+        value = _opened(stack.pop())
         if isinstance(value, list | tuple):
             stack += reversed(value)
         else:

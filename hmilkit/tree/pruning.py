@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hmilkit.tree.columns import Column, Lists, Maps, Objects, Scalars, python_values
-from hmilkit.tree.documents import TEXT_KEY
+from hmilkit.tree.documents import READING, TEXT_KEY
 from hmilkit.tree.paths import ROOT, Path, Step, Wild, advance, first_steps
 
 _Live = dict[Path, np.ndarray]
 """What is left of each pattern, and a mask of the rows for which it is left."""
 _Steps = list[tuple[Path, Step, np.ndarray]]
 """A pattern, a step that it takes, and a mask of the rows in which it does."""
+_OWN_TEXT: Path = (TEXT_KEY,)
 
 
 def without(column: Column, patterns: Iterable[Path]) -> Column:
@@ -50,6 +51,9 @@ class _Pruner:
     def _prune(self, column: Column, live: _Live, is_root: bool = False) -> Column:
         if not live:
             return column
+        if _OWN_TEXT in live and column.scalars:
+            is_scalar = _mask(column.size, (part.rows for part in column.scalars.values()))
+            column = self._erased(column, live[_OWN_TEXT] & is_scalar)
         lists = column.lists and self._lists(column.lists, live)
         objects = column.objects and self._objects(column.objects, live, column.size)
         maps = column.maps and self._maps(column.maps, live)
@@ -61,20 +65,20 @@ class _Pruner:
 
     def _lists(self, lists: Lists, live: _Live) -> Lists:
         items = lists.items
-        if not (items.lists or items.objects or items.maps):
+        if not (items.lists or items.objects or items.maps or _OWN_TEXT in live):
             return lists
         below = {pattern: mask[lists.rows].repeat(lists.lengths) for pattern, mask in live.items()}
         pruned = self._prune(items, below)
         if pruned is items:
             return lists
         kept = _present(pruned) if self.holders else np.ones(items.size, bool)
-        return lists._replace(lengths=_counts(kept, lists.lengths), items=_taken(pruned, kept))
+        return lists._replace(lengths=_counts(kept, lists.lengths), items=taken(pruned, kept))
 
     def _objects(self, objects: Objects, live: _Live, size: int) -> Objects:
         steps = first_steps(frozenset(live))
         changed = {}
         for key, child in objects.fields.items():
-            if steps is None or key in steps or key == TEXT_KEY:
+            if steps is None or key in steps or _takes_no_step(key):
                 entered = self._entered(child, [(pattern, key, mask) for pattern, mask in live.items()])
                 if (pruned := self._prune(*entered)) is not child:
                     changed[key] = pruned
@@ -92,25 +96,27 @@ class _Pruner:
         encoded = maps.keys.dictionary_encode()
         codes = encoded.indices.to_numpy()
         code_of = {key: code for code, key in enumerate(python_values("string", encoded.dictionary))}
-        is_text = codes == code_of.get(TEXT_KEY, -1)
+        stepless = {key for key in code_of if _takes_no_step(key)}
+        takes_step = ~np.isin(codes, [code_of[key] for key in stepless])
         steps: _Steps = []
         for pattern, mask in live.items():
             entries = mask[maps.rows].repeat(maps.lengths)
-            named = code_of.keys() & pattern[:2]
-            steps += [(pattern, TEXT_KEY, entries & is_text), (pattern, Wild.VALUES, entries & ~is_text)]
+            named = stepless | (code_of.keys() & pattern[:2])
+            steps.append((pattern, Wild.VALUES, entries & takes_step))
             steps += [(pattern, key, entries & (codes == code_of[key])) for key in named]
         values = self._prune(*self._entered(maps.values, steps))
         if values is maps.values:
             return maps
         kept = _present(values)
-        return Maps(maps.rows, _counts(kept, maps.lengths), maps.keys.filter(kept), _taken(values, kept))
+        lengths = _counts(kept, maps.lengths)
+        return maps._replace(lengths=lengths, keys=maps.keys.filter(kept), values=taken(values, kept))
 
     def _entered(self, values: Column, steps: _Steps) -> tuple[Column, _Live]:
         """The values of a field or a map without those that match, and what is left of the patterns."""
         below: _Live = {}
         for pattern, step, mask in steps:
             if mask.any():
-                for rest in [pattern] if step == TEXT_KEY else advance(frozenset([pattern]), step):
+                for rest in _after(pattern, step):
                     below[rest] = below[rest] | mask if rest in below else mask
         if (matched := below.pop(ROOT, None)) is not None:
             values = self._erased(values, matched)
@@ -124,6 +130,16 @@ class _Pruner:
         if self.nulls and cleared is not column:
             cleared.nulls = np.flatnonzero(present & ~_present(cleared, nulls=False))
         return cleared
+
+
+def _takes_no_step(key: Step) -> bool:
+    return isinstance(key, str) and (key == TEXT_KEY or key.startswith(READING))
+
+
+def _after(pattern: Path, step: Step) -> Iterable[Path]:
+    if not _takes_no_step(step):
+        return advance(frozenset([pattern]), step)
+    return [ROOT] if step == TEXT_KEY and pattern == _OWN_TEXT else [pattern]
 
 
 def _mask(size: int, parts: Iterable[np.ndarray | None]) -> np.ndarray:
@@ -176,7 +192,7 @@ def _cleared(column: Column, mask: np.ndarray) -> Column:
     return _moved(column, np.where(mask, -1, np.arange(column.size)), column.size) if mask.any() else column
 
 
-def _taken(column: Column, kept: np.ndarray) -> Column:
+def taken(column: Column, kept: np.ndarray) -> Column:
     """The column in a level that has only the rows of `kept`."""
     return column if kept.all() else _moved(column, np.where(kept, kept.cumsum() - 1, -1), int(kept.sum()))
 
@@ -190,12 +206,13 @@ def _moved(column: Column, places: np.ndarray, size: int) -> Column:
         if (kept := places[rows] >= 0).any():
             moved.scalars[kind] = Scalars(places[rows[kept]], values if kept.all() else values.filter(kept))
     if (lists := column.lists) and (kept := places[lists.rows] >= 0).any():
-        items = _taken(lists.items, kept.repeat(lists.lengths))
+        items = taken(lists.items, kept.repeat(lists.lengths))
         moved.lists = Lists(places[lists.rows[kept]], lists.lengths[kept], items, lists.implied)
     if (maps := column.maps) and (kept := places[maps.rows] >= 0).any():
         entries = kept.repeat(maps.lengths)
         keys = maps.keys.filter(entries)
-        moved.maps = Maps(places[maps.rows[kept]], maps.lengths[kept], keys, _taken(maps.values, entries))
+        values = taken(maps.values, entries)
+        moved.maps = Maps(places[maps.rows[kept]], maps.lengths[kept], keys, values, maps.pooled)
     if (objects := column.objects) and (kept := places[objects.rows] >= 0).any():
         fields = {}
         for key, child in objects.fields.items():

@@ -129,9 +129,8 @@ class _Shredder:
         values = list(chain.from_iterable(map(dict.values, objects)))
         keys, key_counts = _array(list(code_of), "string", path), np.bincount(codes)
         if is_map or self._folding.has_data_keys(key_counts, len(objects), values):
-            column.maps = Maps(
-                rows, lengths, keys.take(codes), self._level(values, (*path, Wild.VALUES), depth)
-            )
+            below = self._level(values, (*path, Wild.VALUES), depth)
+            column.maps = Maps(rows, lengths, keys.take(codes), below, self._folding.pools)
             return
         order = np.argsort(codes.astype(np.uint16), kind="stable")
         values, owners = np.fromiter(values, object, len(values))[order].tolist(), rows.repeat(lengths)[order]

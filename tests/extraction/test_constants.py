@@ -25,7 +25,8 @@ PLACES = {
 
 def extractor_for(value, place=PLACES["unit"]):
     schema = hk.infer_schema([{"n": n % 7, "m": n} | place(value) for n in range(30)])
-    return hk.Extractor.from_json(hk.suggest_extractor(schema).to_json())
+    leaves = {"by": "map"} if "by" in place(value) else {}
+    return hk.Extractor.from_json(hk.suggest_extractor(schema, leaves=leaves).to_json())
 
 
 def drift_of(extractor, parts):

@@ -28,7 +28,7 @@ def assert_alike(probe, batch, expected):
 
 
 def by_columns(probe, *runs):
-    return hk.Batch.concat([from_columns(probe.extractor.layout, shred(run)) for run in runs])
+    return hk.Batch.concat([probe.extractor.batcher.of_column(shred(run)) for run in runs])
 
 
 def as_lines(documents):

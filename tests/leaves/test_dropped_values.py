@@ -24,14 +24,15 @@ SECRETS = {
 }
 
 
-def requests(secret=SECRETS["text"], count=80):
+def requests(secret=SECRETS["text"], count=80, every=1):
+    """With `every` at 10, the secret's key is rare, and so shares the leaves of the map."""
     rng = random.Random(0)
     return [
         {
             "y": n % 2,
             "verb": rng.choice(["get", "put"]),
             "headers": {f"x-{rng.randrange(200)}": rng.choice(["gzip", "br", 3, 8.5]) for _ in range(3)}
-            | {"Authorization": secret(n)},
+            | ({} if n % every else {"Authorization": secret(n)}),
         }
         for n in range(count)
     ]
@@ -66,17 +67,17 @@ def test_the_paths_of_labels_groups_and_weights_reach_no_vocabulary(role, tmp_pa
 
 @pytest.mark.parametrize("kind", SECRETS)
 def test_a_schema_that_counted_dropped_values_gives_unfitted_leaves(kind, caplog):
-    schema = hk.infer_schema(requests(SECRETS[kind]))
+    schema = hk.infer_schema(requests(SECRETS[kind], every=10))
     extractor = hk.suggest_extractor(schema, drop="..Authorization")
     assert not re.search("hunter|700000", stored(extractor))
     assert not re.search(r'\["(Bearer )?hunter|7,000,00', schema_html(schema, extractor))
     assert "infer_schema" in caplog.text
     first, second = ({"headers": {"x-1": value}} for value in ("gzip", "br"))
-    assert not Probe(requests(SECRETS[kind]), drop="..Authorization").same(first, second)
+    assert not Probe(requests(SECRETS[kind], every=10), drop="..Authorization").same(first, second)
 
 
 def test_an_override_is_not_fitted_on_dropped_values():
-    schema = hk.infer_schema(requests())
+    schema = hk.infer_schema(requests(every=10))
     with pytest.raises(hk.HmilkitError, match="give the drops to infer_schema"):
         hk.suggest_extractor(schema, drop="..Authorization", leaves={"headers.*": "categorical"})
     extractor = hk.suggest_extractor(schema, drop="..Authorization", leaves={"headers.*": "numeric"})
@@ -127,7 +128,7 @@ def test_the_keys_under_a_wildcard_are_dropped_with_their_values():
 
 
 def test_a_drop_of_keys_that_extraction_could_not_keep_is_refused():
-    documents = requests(lambda n: {f"user{n}": 1, f"user{n + 1}": 1})
+    documents = requests(lambda n: {f"user{n + k}": 1 for k in range(5)}, every=10)
     with pytest.raises(PathError, match=r"drop headers\.\*\.\*~"):
         hk.fit(documents, "y", drop=["headers.Authorization.*~"], **QUICK)
 

@@ -131,7 +131,7 @@ def test_recursion_shares_weights_across_depths():
     shallow, deep = Probe(trees), Probe([*trees, chain(12), chain(12)])
     assert sum(map(len, deep.network.parameters())) == sum(map(len, shallow.network.parameters()))
     assert not deep.drift([chain(12)]).new_paths
-    assert shallow.drift([chain(12)]).new_paths == {"kids[*].kids[*].kids[*].kids[*].kids": 1}
+    assert not shallow.drift([chain(12)]).new_paths
 
 
 @given(documents=document_lists(drift=0.02))
