@@ -6,6 +6,7 @@ dropped value is left out, which forces the other.
 """
 
 import json
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -105,17 +106,13 @@ def both_ways(path: str) -> PathError:
     )
 
 
-def _read(value: Document, patterns: Patterns, path: Path, nested: int) -> Document:
+def _read(value: Any, patterns: Patterns, path: Path, nested: int) -> Document:
     if isinstance(value, str):
         return _text(value, patterns, path, nested) if starts_like_json(value) else value
-    if not isinstance(value, dict | list | tuple) or ROOT in patterns:
+    if ROOT in patterns or not isinstance(value, (dict, list, tuple)):
         return value
-    return _container(value, patterns, path, nested)
-
-
-def _container(value: Any, patterns: Patterns, path: Path, nested: int) -> Document:
     is_single = isinstance(value, dict)
-    items = [value] if is_single else value
+    items: Any = [value] if is_single else value
     pair = pair_keys_of(items)
     if pair is None or (is_single and (isinstance(value, Pairs) or not pair.is_pair(value))):
         return _plain(value, patterns, path, nested)
@@ -172,7 +169,7 @@ def _text(text: str, patterns: Patterns, path: Path, nested: int) -> Document:
 def _may_hide(broken: str, patterns: Patterns) -> bool:
     """Whether JSON that is cut short, or otherwise broken, spells the last key of a pattern."""
     keys = ([step for step in pattern if isinstance(step, str)] for pattern in patterns)
-    return any(f"{quote}{own[-1]}{quote}" in broken for own in keys if own for quote in "\"'\\")
+    return any(re.search(rf"""["']{re.escape(own[-1])}["'\\]""", broken) for own in keys if own)
 
 
 def _hides_by_name(named: Pairs, patterns: Patterns) -> bool:
