@@ -165,7 +165,7 @@ def test_bad_sources(tmp_path, monkeypatch, source, cause):
 
 
 def test_bad_options():
-    with pytest.raises(PluginError, match="choose from arrow, csv, json"):
+    with pytest.raises(PluginError, match=r"choose from arrow, .*csv, json"):
         read(LINES, format="jsn")
     with pytest.raises(ReadError, match="on_error"):
         read(LINES, on_error="ignore")
