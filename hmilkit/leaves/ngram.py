@@ -15,7 +15,7 @@ from hmilkit.leaves.date import DateLeaf, holds_dates
 from hmilkit.leaves.identifiers import is_identifier
 from hmilkit.leaves.numeric import holds_numbers
 from hmilkit.leaves.units import is_amount, units_of
-from hmilkit.schema.values import Values
+from hmilkit.schema.values import Values, once_per_path
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -72,6 +72,7 @@ class NgramLeaf(Leaf):
         return [part(text) for part, wanted in ((words, self.words), (trigrams, self.trigrams)) if wanted]
 
 
+@once_per_path
 def is_text(values: Values) -> bool:
     """Whether much of the column is text that neither categories, numbers nor dates would do justice."""
     if holds_dates(values):
@@ -84,6 +85,7 @@ def is_text(values: Values) -> bool:
     return values.shared < 0.9 or (len(values.distinct) > FEW and words_per_value(values) >= 1.2)
 
 
+@once_per_path
 def has_some_text(values: Values) -> bool:
     """Whether a minority is text that no other leaf reads, or amounts differ in their unit."""
     others = values.without_words
@@ -108,6 +110,7 @@ def buckets_for(values: Values, tokens_per_value: float) -> int:
     return 2 ** ceil(log2(min(MOST_BUCKETS, 64 + 4 * tokens, 48 * tokens**0.55 + 64)))
 
 
+@once_per_path
 def words_per_value(values: Values) -> float:
     """The mean number of words, as far as the schema holds the text."""
     return sum(weight * word_count(value) for value, weight in values.sample)

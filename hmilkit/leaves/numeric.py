@@ -17,7 +17,7 @@ from hmilkit.leaves.bins import bins_of as bins_of
 from hmilkit.leaves.contract import Leaf, Suitability
 from hmilkit.leaves.identifiers import is_counter
 from hmilkit.leaves.units import is_amount, spelling_of, units_of
-from hmilkit.schema.values import Values
+from hmilkit.schema.values import Values, once_per_path
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -126,6 +126,7 @@ class NumericLeaf(Leaf):
         return torch.cat([s * _TREND, steps.clamp(-_STEP / 2, _STEP / 2)], 1)
 
 
+@once_per_path
 def holds_numbers(values: Values) -> bool:
     """Whether the values, markers aside, are numbers in some spelling, and not codes."""
     others = values.without_words

@@ -34,7 +34,7 @@ class _DetailLeaf(Leaf):
 
     @classmethod
     def suitability(cls, values: Values) -> Suitability | None:
-        if is_identifier(values) or not (ngram.is_text(values) or ngram.has_some_text(values)):
+        if not (ngram.is_text(values) or ngram.has_some_text(values)) or is_identifier(values):
             return None
         return Suitability(0.6, cls.reason, on_trial=True) if cls.adds_to_words(values) else None
 

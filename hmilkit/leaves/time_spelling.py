@@ -2,14 +2,13 @@
 
 import re
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from hmilkit.inputs.coercions import to_number, to_text
 from hmilkit.inputs.dates import ORDERS, to_time
 from hmilkit.inputs.time_formats import DOUBTFUL, EPOCHS, FORMATS
-from hmilkit.schema.values import Values
+from hmilkit.schema.values import Values, once_per_path
 
 _YEAR = 365.2425 * 86_400
 _LIKELY = (30 * _YEAR, 90 * _YEAR)
@@ -17,7 +16,7 @@ _POSSIBLE = (10 * _YEAR, 130 * _YEAR)
 """Numbers are likely times if they fall from 2000 to 2060, and possibly times from 1980 to 2100."""
 _FEWEST = 8
 _NEARLY_ALL = 0.95
-_TWO_NUMBERS = re.compile(r"\d\D+\d|\d{8}")
+_TIME_LIKE = re.compile(r"\d{4}|\d[-/:]\d|\d\D{4,18}\d")
 
 
 class TimeSpelling(NamedTuple):
@@ -40,18 +39,10 @@ class TimeSpelling(NamedTuple):
         return bool(self.epoch) or "packed" in self.formats
 
 
-_DECIDED: WeakKeyDictionary[Values, TimeSpelling] = WeakKeyDictionary()
-"""Several leaves ask about each column."""
-
-
+@once_per_path
 def spelling_of(values: Values) -> TimeSpelling:
     """The spelling that reads the most values."""
-    if values not in _DECIDED:
-        _DECIDED[values] = _decided(values.without_words)
-    return _DECIDED[values]
-
-
-def _decided(values: Values) -> TimeSpelling:
+    values = values.without_words
     candidates = [(value, weight) for value, weight in values.sample if _may_be_time(value)]
     left = [(value, weight) for value, weight in candidates if not any(_reads(value, own) for own in ORDERS)]
     share = sum(weight for _, weight in candidates) - sum(weight for _, weight in left)
@@ -71,16 +62,16 @@ def _may_be_time(value: Any) -> bool:
     """A quick test that spares most columns the parsing."""
     if type(value) is float:
         return value.is_integer() and value > 1e7
-    return bool(_TWO_NUMBERS.search(to_text(value) or ""))
+    return bool(_TIME_LIKE.search(to_text(value) or ""))
 
 
 def _formats_of(sample: list[tuple[Any, float]]) -> tuple[list[str], float, float]:
     """The formats that read something, and the shares that the doubtful and the other ones read."""
-    left = [(to_text(value), weight) for value, weight in sample]
+    left = [(str(to_text(value)).strip(), weight) for value, weight in sample]
     shares = {}
     for name, expression in FORMATS.items():
         matches = re.compile(expression, re.ASCII | re.IGNORECASE).fullmatch
-        read = {text for text, _ in left if matches(str(text).strip()) and _reads(text, None, expression)}
+        read = {text for text, _ in left if matches(text) and _reads(text, None, expression)}
         share = sum(weight for text, weight in left if text in read)
         if share > (0.5 if name in DOUBTFUL else 0):
             shares[name] = share

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from hmilkit.tree.paths import Path, format_path
 _SAMPLE = 400
 _MOST_WORDS = 256
 _DIGIT = re.compile("[0-9]")
+T = TypeVar("T")
 
 
 class Values:
@@ -196,3 +198,16 @@ class Values:
             rarest = self.counts == self.counts[-1]
             weights[rarest] += (self.total - weights.sum()) / rarest.sum()
         return weights
+
+
+def once_per_path(judge: Callable[[Values], T]) -> Callable[[Values], T]:
+    """Remember a judgement that several leaves ask for, as long as the values last."""
+    known: WeakKeyDictionary[Values, T] = WeakKeyDictionary()
+
+    @wraps(judge)
+    def remembered(values: Values) -> T:
+        if values not in known:
+            known[values] = judge(values)
+        return known[values]
+
+    return remembered

@@ -109,6 +109,7 @@ def test_a_wrong_spelling_is_an_error(asked, message):
 WRITTEN = [
     "{:[%d/%b/%Y:%H:%M:%S +0000]}".format,
     "{:%a %b %d %H:%M:%S +0000 %Y}".format,
+    "{:%dth %B %y %H:%M:%S}".format,
     "{:%Y:%m:%d %H:%M:%S}".format,
     "{:%d-%b-%y %I.%M.%S.000000 %p}".format,
     lambda t: f"{t + timedelta(hours=9):%a, %d %b %Y %H:%M:%S} JST",
