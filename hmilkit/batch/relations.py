@@ -20,8 +20,9 @@ def with_relations(layout: Layout, levels: Sequence[Level], groups: list[Group])
     if not layout.relations:
         return groups
     by_group: defaultdict[int, list[tuple[Slot, np.ndarray]]] = defaultdict(list)
+    related = Relator(layout, levels, groups)
     for slot, relation in layout.relations:
-        numbers = related(relation, layout, levels, groups)
+        numbers = related(relation)
         known = np.flatnonzero(numbers == numbers)
         earlier = by_group[slot.encoding.group]
         start = 1 + sum(len(own) for _, own in earlier)
@@ -34,21 +35,63 @@ def with_relations(layout: Layout, levels: Sequence[Level], groups: list[Group])
     return groups
 
 
-def related(
-    relation: Relation, layout: Layout, levels: Sequence[Level], groups: Sequence[Group]
-) -> np.ndarray:
-    """A number, or NaN, for each row of the relation's own level."""
-    kind, own, other = relation
-    if kind == EQUALS:
-        return _equal(own, other, layout, levels, groups)
-    times = _times(own, layout, levels, groups)
-    if kind == SINCE:
-        return times - _times(other, layout, levels, groups)[_owners(own.level, other.level, layout, levels)]
-    parent = layout.levels[own.level].parent
-    bags = _owners(own.level, parent, layout, levels)
-    latest = np.full(len(levels[parent].cells), np.nan)
-    np.fmax.at(latest, bags, times)
-    return latest[bags] - times
+class Relator:
+    """Works out relations for levels in which every item has a row."""
+
+    def __init__(self, layout: Layout, levels: Sequence[Level], groups: Sequence[Group]) -> None:
+        self._layout = layout
+        self._levels = levels
+        self._groups = groups
+        self._hashes: dict[int, np.ndarray] = {}
+
+    def __call__(self, relation: Relation) -> np.ndarray:
+        """A number, or NaN, for each row of the relation's own level."""
+        kind, own, other = relation
+        if kind == EQUALS:
+            return self._equal(own, other)
+        times = self._times(own)
+        if kind == SINCE:
+            return times - self._times(other)[self._owners(own.level, other.level)]
+        parent = self._layout.levels[own.level].parent
+        bags = self._owners(own.level, parent)
+        latest = np.full(len(self._levels[parent].cells), np.nan)
+        np.fmax.at(latest, bags, times)
+        return latest[bags] - times
+
+    def _equal(self, own: Place, other: Place) -> np.ndarray:
+        """1 where the other place has the same text, within the smallest part that holds both."""
+        common = max(set(ancestors(own.level, self._layout)) & set(ancestors(other.level, self._layout)))
+        own_keys, other_keys = (
+            self._text_hashes(place) + self._owners(place.level, common).view(np.uint64)
+            for place in (own, other)
+        )
+        return np.where(self._cells(own), np.isin(own_keys, other_keys[self._cells(other) > 0]), np.nan)
+
+    def _text_hashes(self, place: Place) -> np.ndarray:
+        group = self._group(place)
+        if group not in self._hashes:
+            self._hashes[group] = mixed(np.append(np.uint64(0), text_hashes(*self._groups[group].inputs[0])))
+        return self._hashes[group][self._cells(place)]
+
+    def _times(self, place: Place) -> np.ndarray:
+        return np.append(np.nan, self._groups[self._group(place)].inputs[0])[self._cells(place)]
+
+    def _group(self, place: Place) -> int:
+        return self._layout.levels[place.level].groups[place.column]
+
+    def _cells(self, place: Place) -> np.ndarray:
+        return self._levels[place.level].cells[:, place.column]
+
+    def _owners(self, level: int, ancestor: int) -> np.ndarray:
+        """For each row of a level, the row of the `ancestor` level that holds it."""
+        rows = np.arange(len(self._levels[level].cells))
+        while level != ancestor:
+            _, offsets, items = self._levels[level]
+            parents = np.empty(len(items), np.int64)
+            parents[items] = np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
+            rows = parents[rows]
+            level = self._layout.levels[level].parent
+        return rows
 
 
 def ancestors(level: int, layout: Layout) -> list[int]:
@@ -68,34 +111,3 @@ def unshared(layout: Layout, levels: Sequence[Level]) -> list[Level]:
         rows.append(bags.items)
         own.append(Level(level.cells[bags.items], bags.offsets, np.arange(len(bags.items))))
     return own
-
-
-def _equal(
-    own: Place, other: Place, layout: Layout, levels: Sequence[Level], groups: Sequence[Group]
-) -> np.ndarray:
-    """1 where the other place has the same text, within the smallest part of the document that holds both."""
-    common = max(set(ancestors(own.level, layout)) & set(ancestors(other.level, layout)))
-    keys, filled = [], []
-    for level, column in (own, other):
-        cells = levels[level].cells[:, column]
-        hashes = np.append(np.uint64(0), text_hashes(*groups[layout.levels[level].groups[column]].inputs[0]))
-        keys.append(mixed(hashes)[cells] + _owners(level, common, layout, levels).view(np.uint64))
-        filled.append(cells > 0)
-    return np.where(filled[0], np.isin(keys[0], keys[1][filled[1]]), np.nan)
-
-
-def _times(place: Place, layout: Layout, levels: Sequence[Level], groups: Sequence[Group]) -> np.ndarray:
-    values = groups[layout.levels[place.level].groups[place.column]].inputs[0]
-    return np.append(np.nan, values)[levels[place.level].cells[:, place.column]]
-
-
-def _owners(level: int, ancestor: int, layout: Layout, levels: Sequence[Level]) -> np.ndarray:
-    """For each row of a level, the row of the `ancestor` level that holds it."""
-    rows = np.arange(len(levels[level].cells))
-    while level != ancestor:
-        _, offsets, items = levels[level]
-        parents = np.empty(len(items), np.int64)
-        parents[items] = np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
-        rows = parents[rows]
-        level = layout.levels[level].parent
-    return rows

@@ -15,6 +15,7 @@ from hmilkit.labels.task import CLASSIFICATION
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.leaves.suggest import suggest_extractor
 from hmilkit.leaves.trials import Trials
+from hmilkit.nn.seeding import seeded
 from hmilkit.schema.schema import Schema
 from hmilkit.tree.paths import FILE, FOLDER
 
@@ -48,7 +49,8 @@ class ExtractorChooser:
         if trials.tried or comparable or has_times(extractor):
             examples = _judged(Examples.concat(list(sample(extractor))), kind)
             jury = Jury(extractor, trials, examples.batch, outcomes_of(kind, examples.targets))
-            trials.close(jury.pruned(), relations_of(extractor, examples.batch, jury, comparable))
+            with seeded(0):  # for the first weights of learned leaves
+                trials.close(jury.pruned(), relations_of(extractor, examples.batch, jury, comparable))
             extractor = self._suggest()
         if len(extractor.layout.levels) == 1 and not extractor.groups:
             raise HmilkitError(

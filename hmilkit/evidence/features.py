@@ -15,7 +15,6 @@ from hmilkit.evidence.statistics import above_thresholds
 from hmilkit.leaves.contract import Leaf
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.nn.leaf_group import LeafGroup, with_offsets
-from hmilkit.nn.seeding import seeded
 
 
 class DocumentFeatures:
@@ -71,8 +70,7 @@ def pooled(has: csr_array, numbers: np.ndarray) -> csr_array:
 
 @torch.no_grad()
 def _encoded(leaf: Leaf, values: Group) -> np.ndarray | csr_array:
-    with seeded(0):
-        group = LeafGroup(0, [leaf], 0).eval()
+    group = LeafGroup(0, [leaf], 0).eval()
     stretches = (own.converted(torch.from_numpy) for own in values.stretches())
     if not leaf.sparse:
         return torch.cat(list(map(group.dense_features, stretches))).numpy()

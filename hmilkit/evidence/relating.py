@@ -9,9 +9,8 @@ import numpy as np
 from hmilkit.batch.batch import Batch
 from hmilkit.batch.incidence import documents_by_rows
 from hmilkit.batch.layout import Node, Relation
-from hmilkit.batch.relations import BEFORE_LATEST, EQUALS, SINCE, ancestors, related, unshared
+from hmilkit.batch.relations import BEFORE_LATEST, EQUALS, SINCE, Relator, ancestors, unshared
 from hmilkit.evidence.features import pooled
-from hmilkit.evidence.statistics import strength
 from hmilkit.evidence.verdicts import Jury
 from hmilkit.inputs.coercions import to_text
 from hmilkit.leaves.extractor import Extractor
@@ -66,15 +65,15 @@ def relations_of(
     levels = unshared(layout, batch.levels)
     holds = documents_by_rows(Batch(layout, levels, batch.groups))
     ranked = []
+    related = Relator(layout, levels, batch.groups)
     for relation, node, other in candidates:
-        numbers = related(relation, layout, levels, batch.groups)
+        numbers = related(relation)
         known = np.flatnonzero(~np.isnan(numbers))
         if len(known) and np.ptp(numbers[known]):
             weight = np.inf
             if relation.kind != BEFORE_LATEST:
                 features = pooled(holds[node.level][:, known], numbers[known, None])
-                settled = jury.features.joined(map(jury.settled, (node.path, other.path)))
-                weight = strength(features, settled, jury.outcomes)
+                weight = jury.strength(features, node.path, other.path)
             ranked.append((weight, node.path, relation.kind, other.path, numbers[known]))
     found = defaultdict(list)
     for weight, path, kind, other_path, numbers in sorted(ranked, key=lambda each: -each[0])[:_MOST_KEPT]:

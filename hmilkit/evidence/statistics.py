@@ -1,5 +1,7 @@
 """Whether yes-or-no features of documents tell anything about yes-or-no outcomes."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 from scipy.special import xlogy
@@ -26,7 +28,7 @@ def above_thresholds(numbers: np.ndarray) -> csr_array:
     return csr_array(numbers[:, is_new.nonzero()[1]] > thresholds[is_new], dtype=np.float32)
 
 
-def strength(features: csr_array, settled: csr_array, outcomes: np.ndarray) -> float:
+def strength(features: csr_array, settled: Callable[[], csr_array], outcomes: np.ndarray) -> float:
     """Above 0 if a feature goes with an outcome beyond chance, in a way that the `settled` ones do not."""
     columns = csc_array(features)
     surprises = _surprises(columns, outcomes)
@@ -34,7 +36,7 @@ def strength(features: csr_array, settled: csr_array, outcomes: np.ndarray) -> f
     best = surprises.max(1, initial=0)
     if best.max(initial=0) <= bar:
         return 0.0
-    controls = csc_array(settled)
+    controls = csc_array(settled())
     if best.max() > _CLEARLY_STRONGER * _surprises(controls, outcomes).max(initial=0):
         return float(best.max() - bar)
     for at in np.argsort(-best)[:_MOST_TRIED]:

@@ -1,6 +1,7 @@
 """Decides which of the readings on trial a model keeps."""
 
 from collections import defaultdict
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -41,6 +42,7 @@ class Jury:
         self.outcomes = outcomes
         self._trials = trials
         self._batch = batch
+        self._settled = cache(self._settled_features)
         self._on_trial = {id(leaf) for leaf in trials.tried.values()}
         self._nodes: defaultdict[Path, list[Node]] = defaultdict(list)
         """By the path whose leaves they have: one, or all depths of a recursive shape."""
@@ -52,8 +54,11 @@ class Jury:
         verdicts = {reading: self._fault(reading) for reading in self._trials.tried}
         return {reading: fault for reading, fault in verdicts.items() if fault}
 
-    def settled(self, path: Path) -> csr_array:
-        """The features that the path has whatever the verdicts, and its presence."""
+    def strength(self, features: csr_array, *beside: Path) -> float:
+        """Above 0 if the features tell more than what these paths have whatever the verdicts."""
+        return strength(features, lambda: self.features.joined(map(self._settled, beside)), self.outcomes)
+
+    def _settled_features(self, path: Path) -> csr_array:
         own = [self._of_leaf(path, column) for column in self._settled_columns(path)]
         return self.features.joined([*own, self._presence(path)])
 
@@ -62,9 +67,9 @@ class Jury:
         if path not in self._nodes:
             return NO_EVIDENCE
         if name == RARE_PATH:
-            tells = strength(self._presence(path), self.features.joined([]), self.outcomes)
+            tells = self.strength(self._presence(path))
         elif name == BAG:
-            tells = strength(self.settled((*path, Wild.ITEMS)), self.settled(path), self.outcomes)
+            tells = self.strength(self._settled((*path, Wild.ITEMS)), path)
         else:
             node = self._nodes[path][0]
             column = [self.features.leaf_of(slot).name for slot in node.all_slots].index(name)
@@ -72,7 +77,7 @@ class Jury:
                 return ROW_NUMBER
             features = self._of_leaf(path, column)
             beside = [path, (*path, Wild.ITEMS)] if node.items else [path]
-            tells = strength(features, self.features.joined(map(self.settled, beside)), self.outcomes)
+            tells = self.strength(features, *beside)
             if not tells and not any(map(self._settled_columns, beside)):
                 tells = tell_together(features, self.outcomes)
         return None if tells else NO_EVIDENCE

@@ -46,10 +46,11 @@ class Trials:
 
     def admits(self, path: Path, name: str, leaf: Leaf | None = None) -> bool:
         """Whether the extractor gets a reading that is on trial."""
+        reading = Reading(path, name)
         if self.is_open:
-            self.tried[Reading(path, name)] = leaf
+            self.tried[reading] = leaf
             return True
-        return self.pruned is not None and Reading(path, name) in self.tried.keys() - self.pruned.keys()
+        return self.pruned is not None and reading in self.tried and reading not in self.pruned
 
     def close(self, pruned: Mapping[Reading, str], relations: dict[Path, list[Related]]) -> None:
         """Take the verdicts. A reading that a relation needs stays."""
