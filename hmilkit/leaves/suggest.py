@@ -16,12 +16,12 @@ from hmilkit.leaves.extractor import VACANT, Choice, Extractor
 from hmilkit.leaves.identifiers import is_plain
 from hmilkit.leaves.numeric import BINS, NumericLeaf
 from hmilkit.leaves.presence import PresenceLeaf
-from hmilkit.leaves.recursion import next_generation, pooled, recursive_keys
+from hmilkit.leaves.recursion import next_generation, pooled, recursive_keys, with_chains_as_bags
 from hmilkit.leaves.trials import BAG, RARE_PATH, Trials
 from hmilkit.leaves.vector import may_be_a_set
 from hmilkit.leaves.weight import WeightLeaf
 from hmilkit.schema.infer import check_drops
-from hmilkit.schema.omissions import as_list, counted_below, drop_pattern
+from hmilkit.schema.omissions import as_list, counted_below, drop_pattern, find_keys
 from hmilkit.schema.schema import ENOUGH_DOCUMENTS, Schema
 from hmilkit.schema.shape import with_bags
 from hmilkit.schema.stats import PathStats
@@ -63,7 +63,7 @@ def suggest_extractor(
     hide = list(hide)
     wishes = Wishes.of(leaves, [*as_list(ordered), *as_list(weights), *as_list(bags)])
     root = with_bags(schema.shaped(wishes.ignoring([*map(drop_pattern, drop), *hide])))
-    nodes = dict(root.walk())
+    nodes = dict(with_chains_as_bags(root).walk())
     omissions = schema.omissions
     suggestion = _Suggestion(schema, trials or Trials())
     lists = {path: stats for path, stats in nodes.items() if stats.items}
@@ -119,7 +119,7 @@ class _Patterns(NamedTuple):
     @property
     def is_tainted(self) -> bool:
         """Whether the path's statistics may hold values that must reach no model."""
-        return ROOT in self.counted
+        return ROOT in self.counted or (TEXT_KEY,) in self.counted - self.ignored
 
     def below(self, stats: PathStats, step: Step) -> "_Patterns":
         """What is left after a step from `stats`."""
@@ -146,8 +146,9 @@ class _Suggestion:
         if (TEXT_KEY,) in patterns.ignored and not stats.items:
             stats = replace(stats, scalars={})
             choice.reason = "its text is dropped"
-        if stats.reshape.json and any(pattern[:1] != (Wild.DESCEND,) for pattern in patterns.ignored):
+        if stats.reshape.json and any(find_keys(pattern, stats) for pattern in patterns.ignored):
             choice.reshape = replace(stats.reshape, guarded=True)
+            stats = replace(stats, scalars={}) if patterns.counted else stats  # broken JSON may show the key
         may_recur = (lambda _: True) if path in self.overrides else is_plain
         values = Values(stats, path, self.schema.documents, may_recur if self.schema.recurs else None)
         if path in self.overrides:

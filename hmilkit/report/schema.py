@@ -12,6 +12,7 @@ from hmilkit.schema.omissions import counted_below
 from hmilkit.schema.schema import Schema
 from hmilkit.schema.summary import is_mixed
 from hmilkit.schema.values import Values
+from hmilkit.tree.documents import TEXT_KEY
 from hmilkit.tree.paths import ROOT, Path, Wild, format_path
 
 _FLAGS = {
@@ -52,7 +53,16 @@ def _with_dropped_values(schema: Schema, extractor: Extractor) -> set[Path]:
     left = {ROOT: frozenset(extractor.ignored).difference(extractor.hidden, schema.omissions.patterns)}
     for path in list(schema.nodes)[1:]:
         left[path] = counted_below(left[path[:-1]], schema.nodes[path[:-1]], path[-1])
-    return {path for path, patterns in left.items() if ROOT in patterns}
+    opened = {
+        path for path, choice in extractor.choices.items() if choice.reshape.guarded or choice.reshape.pairs
+    }
+    mixed = {path for path in opened & left.keys() if left[path]}
+    unopened = {path for path in mixed if not schema.nodes[path].reshape}
+    return mixed | {
+        path
+        for path, patterns in left.items()
+        if {ROOT, (TEXT_KEY,)} & patterns or any(path[: len(top)] == top for top in unopened)
+    }
 
 
 def _entry(

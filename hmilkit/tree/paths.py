@@ -235,9 +235,7 @@ def select_all(documents: Sequence[Document], path: Path) -> list[Document]:
             return values
         return [untyped(_unwrapped(value)) for value in values]
     selected = [_selected(document, path) for document in documents]
-    are_names = any(
-        took_name and not isinstance(value, list) and value is not None for value, took_name in selected
-    )
+    are_names = any(took_name and not isinstance(value, list) for value, took_name in selected)
     return [None if are_names and value == [] else untyped(value) for value, _ in selected]
 
 

@@ -17,6 +17,7 @@ from hmilkit.errors import PathError
 from hmilkit.extraction.batcher import Batcher
 from hmilkit.extraction.from_columns import from_columns
 from hmilkit.extraction.typed import TypedReader
+from hmilkit.report import schema_html
 from hmilkit.tree.paths import parse_path, select_all
 from hmilkit.tree.shred import shred
 from tests.extraction.outputs import Probe, assert_close
@@ -223,6 +224,51 @@ def test_generations_deeper_than_in_training_are_read(links):
     assert not batches[0].drift
     assert sum(len(level.items) for level in batches[0].levels[1:]) >= 7
     assert (probe(batches[0]) != probe(batches[1])).any()
+
+
+def test_a_chain_of_objects_is_a_recursion():
+    def error(depth, last):
+        return {"kind": "wrapped", "cause": error(depth - 1, last)} if depth else {"kind": last}
+
+    probe = Probe([error(2 + n % 3, ["disk", "net"][n % 2]) for n in range(30)])
+    batches = [probe.extractor([error(7, last)]) for last in ("disk", "net")]
+    assert not batches[0].drift
+    assert (probe(batches[0]) != probe(batches[1])).any()
+
+
+@pytest.mark.parametrize(
+    ("target", "content"),
+    [
+        ("Data.Label", '<Data Name="Label">{label}</Data><Data Name="Size">{size}</Data>'),
+        (
+            "Tag.Label",
+            "<Tag><Key>Label</Key><Value>{label}</Value></Tag><Tag><Key>Size</Key><Value>{size}</Value></Tag>",
+        ),
+        ("Body.Label", '<Body type="json">{{"Label": "{label}", "Size": {size}}}</Body>'),
+        ("Data.Json.Label", '<Data Name="Json">{{"Label": "{label}", "Size": {size}}}</Data>'),
+    ],
+)
+def test_a_target_inside_xml_reaches_nothing(target, content):
+    def events(label):
+        return [f"<Event>{content.format(label=label(n), size=n % 7)}</Event>".encode() for n in range(40)]
+
+    model = hk.fit(events(lambda n: f"hunter{n % 2}"), target, **QUICK)
+    assert model.classes == ["hunter0", "hunter1"]
+    assert "hunter" not in stored(model.extractor)
+    assert model.extractor[target.replace("Label", "Size")].leaves
+    first, second = (model.predict_proba(events(lambda n, own=own: own)) for own in model.classes)
+    assert first == pytest.approx(second, abs=1e-6)
+
+
+@pytest.mark.parametrize("drop", ["data.token", "..token"])
+@spellings
+def test_a_page_shows_no_value_that_only_the_extractor_drops(spell, drop):
+    documents = records(spell)
+    if spell is json.dumps:
+        documents += [{"y": n, "data": '{"token": "hunter7", "cut'} for n in range(3)]
+    schema = hk.infer_schema(documents)
+    extractor = hk.suggest_extractor(schema, drop=drop)
+    assert "hunter" not in stored(extractor) + schema_html(schema, extractor)
 
 
 def test_keys_are_read_in_their_other_spellings():
