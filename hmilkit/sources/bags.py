@@ -52,6 +52,7 @@ class Bagger:
                 f"cannot bag by '{printable(self._name)}': a bag keeps its records under that key"
             )
         self._fields = [path for path in map(field_path, options.bag_fields) if path]
+        self._needs_folder = FOLDER in options.bag_fields
         self._own_keys = {RECORDS, *(path[0] for path in (self._key, *self._fields) if path)}
         expected = options.expected
         self._records_may_have_records = not expected or (RECORDS, Wild.ITEMS, RECORDS) in expected.paths
@@ -102,6 +103,8 @@ class Bagger:
             if not key:
                 missed.append(position)
             elif part := held.get(key):
+                if self._needs_folder and file is not part[0]:
+                    _check_folders(value, part[0], file)
                 part[2].append(record)  # type: ignore[union-attr]
             else:
                 held[key] = (file, value, [record])
@@ -121,7 +124,9 @@ class Bagger:
         if records is None:
             return file, value
         size = 0
-        for _, _, more in parts:
+        for other_file, _, more in parts:
+            if self._needs_folder:
+                _check_folders(value, file, other_file)
             records += more or []
             size += rough_size(more)
             if size > MAX_RECORD_BYTES:
@@ -205,6 +210,17 @@ class _Parts:
     def close(self) -> None:
         if self._database:
             self._database.close()
+
+
+def _check_folders(value: Document, *files: str | None) -> None:
+    folders = sorted({str(getattr(file, "folder", None)) for file in files})
+    if len(folders) > 1:
+        raise ReadError(
+            printable(
+                f"the bag of {value!r:.80} has no one {FOLDER}: its records lie in {' and '.join(folders)}. "
+                f"Bag by another path, or by '{FILE}'"
+            )
+        )
 
 
 def _cannot_keep(error: Exception) -> ReadError:

@@ -16,7 +16,7 @@ from hmilkit.sources.places import from_name, is_url
 from hmilkit.sources.plan import Plan
 from hmilkit.sources.reader import Documents, read
 from hmilkit.sources.tables.spec import Tables, is_tables
-from hmilkit.tree.paths import format_path
+from hmilkit.tree.paths import FOLDER, format_path
 
 
 class _Derived(Documents):
@@ -112,7 +112,8 @@ class Bagged(_Derived):
     @property
     def options(self) -> ReadOptions:
         own = self.plan.options
-        return replace(self._records.options, bag_by=own.bag_by, bag_fields=own.bag_fields)
+        fields = tuple(path for path in own.bag_fields if path != FOLDER)  # predicting needs no folder
+        return replace(self._records.options, bag_by=own.bag_by, bag_fields=fields)
 
     def with_fields(self, *paths: Any) -> Documents:
         own = self.plan.options
@@ -121,6 +122,8 @@ class Bagged(_Derived):
         fields = dict.fromkeys(
             format_path(path) for path in found if path and path != key and path[0] != RECORDS
         )
+        if FOLDER in (*own.bag_fields, *paths):
+            fields[FOLDER] = None
         return self._stand_in(Bagged(self._records, str(own.bag_by), tuple(fields), own.expected))
 
     def _remembering(self, remembered: ReadOptions | None) -> Documents:

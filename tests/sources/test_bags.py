@@ -181,3 +181,22 @@ def test_every_command(cli, jsonl, tmp_path):
     assert len(json.loads(cli("explain", model, data, "--limit", 2, "--json").stdout)["explanations"]) == 2
     assert "records[*].port" in cli("explain", model, data, "--importance").stdout
     assert "it is one of the inputs" in cli("predict", model, data, "-o", data).stderr
+
+
+@pytest.mark.parametrize("memory", [0, bags.MEMORY_BYTES])
+def test_a_bag_in_two_folders_has_no_folder_to_learn_from(tmp_path, monkeypatch, memory):
+    monkeypatch.setattr(bags, "MEMORY_BYTES", memory)
+
+    def write(name, events):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("\n".join(map(json.dumps, events)))
+
+    for bad, folder in enumerate(["clean", "infected"]):
+        write(f"{folder}/flows.jsonl", [event for event in flows() if event["bad"] == bad])
+    model = hk.fit(tmp_path, "$folder", bag_by="host", **QUICK)
+    write("infected/late.jsonl", [{"host": "h0", "port": 22}])
+    with pytest.raises(
+        hk.HmilkitError, match="'h0' has no one .folder: its records lie in clean and infected"
+    ):
+        hk.fit(tmp_path, "$folder", bag_by="host", **QUICK)
+    assert len(model.predict(tmp_path)) == 40

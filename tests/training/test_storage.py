@@ -1,13 +1,14 @@
-from hmilkit.training.scratch import Scratch
+from hmilkit.dataset.storage import Storage
+from hmilkit.distributed.engine import HERE
 
 
 def test_a_run_removes_abandoned_folders_and_spares_those_in_use(tmp_path):
-    abandoned = tmp_path / "hmilkit-scratch-0123"
-    with Scratch(tmp_path) as running:
+    with Storage(HERE, tmp_path, None) as running:
         in_use = running.folder
+        abandoned = in_use.with_name(f"{in_use.name}0")
         abandoned.mkdir()
         abandoned.with_suffix(".lock").touch()
-        with Scratch(tmp_path):
+        with Storage(HERE, tmp_path, None):
             assert in_use.is_dir()
             assert not abandoned.exists()
     assert list(tmp_path.iterdir()) == []
