@@ -196,7 +196,7 @@ def test_a_bag_in_two_folders_has_no_folder_to_learn_from(tmp_path, monkeypatch,
     model = hk.fit(tmp_path, "$folder", bag_by="host", **QUICK)
     write("infected/late.jsonl", [{"host": "h0", "port": 22}])
     with pytest.raises(
-        hk.HmilkitError, match="'h0' has no one .folder: its records lie in clean and infected"
+        hk.HmilkitError, match=r"'h0' has no one \$folder: its records lie in clean and infected"
     ):
         hk.fit(tmp_path, "$folder", bag_by="host", **QUICK)
     assert len(model.predict(tmp_path)) == 40
