@@ -324,3 +324,25 @@ def test_the_vectors_of_the_manifest(bend):
         content(Batcher(layout)(hk.read([each]).chunks())) for each in (bend["document"], bend["same_as"], {})
     )
     assert first == second != empty
+
+
+def test_common_keys_of_a_map_that_is_folded_while_reading(jsonl):
+    rng = random.Random(0)
+    documents = [
+        {
+            "y": n % 2,
+            "stats": {f"port_{rng.randrange(3000)}": rng.randrange(9) for _ in range(4)}
+            | {"loss": rng.randrange(50), "host": 7_000_000 + n % 20}
+            | ({"late": rng.randrange(50)} if n > 1000 else {}),
+            "body": json.dumps({"tags": SPELLINGS["tags"]({"cost": n % 11, "age": n % 3})}),
+        }
+        for n in range(1200)
+    ]
+    whole = hk.infer_schema(documents)
+    parts = [hk.infer_schema(documents[start : start + 170]) for start in range(0, 1200, 170)]
+    assert reduce(hk.Schema.merge, parts) == whole
+    assert {"stats.loss", "stats.late", "stats.*", "body.tags.cost"} <= set(whole.paths)
+    asked = {"stats.port_7": "numeric"}
+    extractor = hk.fit(jsonl(documents), "y", group="stats.host", leaves=asked, **QUICK).extractor
+    assert extractor["stats.port_7"].leaves
+    assert "70000" not in stored(extractor)
