@@ -180,7 +180,8 @@ def test_order_holds_in_tables_of_many_blocks():
     keys = random.permutation(20_000)
     owners = random.permutation(np.repeat(keys, 8))
     documents = linked(
-        pa.table({"k": keys}), pa.table({"k": owners, "owner": owners, "n": range(len(owners))})
+        pa.table({"k": keys}),
+        pa.table({"k": owners, "owner": owners, "n": range(len(owners)), "pad": ["x" * 40] * len(owners)}),
     )
     assert [document["k"] for document in documents] == keys.tolist()
     assert all([row["owner"] for row in each["rows"]] == [each["k"]] * 8 for each in documents)

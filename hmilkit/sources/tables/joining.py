@@ -17,9 +17,7 @@ from hmilkit.sources.tables.columns import TimeColumn, check_comparable, check_s
 from hmilkit.sources.tables.loading import KEY_SEPARATOR, LoadedTable
 from hmilkit.sources.tables.spec import Table
 
-MEMORY_MB = 800
-_THREADS = 2
-"""Each needs a share of the memory."""
+MEMORY_MB = 1400
 
 
 @contextmanager
@@ -32,7 +30,7 @@ def temporary_database() -> Iterator[Any]:
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "memory_limit": f"{MEMORY_MB}MB",
-        "threads": _THREADS,
+        "threads": 1,
         "preserve_insertion_order": True,  # without it, Arrow results may lose even an ORDER BY
     }
     with (
@@ -68,7 +66,7 @@ class Join:
         root = self._loaded[first]
         self._database.execute(
             f"CREATE TABLE {root.name}_places AS "
-            f"SELECT row AS place, row, {_time_of(root)} AS cutoff FROM {root.name}"
+            f"SELECT row AS place, row, length, {_time_of(root)} AS cutoff FROM {root.name}"
         )
         self._place_children(root, None)
 
@@ -83,11 +81,13 @@ class Join:
         for at, table in enumerate(parent.table.children):
             child = self._loaded[table]
             self._check_link(child, parent, f"link{at}", clock)
-            self._sort(child)
-            self._find_runs(child, parent, f"link{at}", is_cut=bool(child.time and clock))
+            is_cut = bool(child.time and clock)
+            self._sort(child, parent, f"link{at}", is_cut)
+            self._find_runs(child, is_cut)
             self._check_runs(child, clock)
             self._place(child)
             self._place_children(child, clock)
+        self._database.execute(f"DROP TABLE {parent.name}")
 
     def _check_link(
         self, child: LoadedTable, parent: LoadedTable, link: str, clock: TimeColumn | None
@@ -106,40 +106,59 @@ class Join:
                 raise ReadError(message)
             self._warn(message)
 
-    def _sort(self, child: LoadedTable) -> None:
-        is_usable = "key IS NOT NULL" + (" AND time IS NOT NULL" if child.time else "")
+    def _sort(self, child: LoadedTable, parent: LoadedTable, link: str, is_cut: bool) -> None:
+        """Number the usable rows by key and time.
+
+        The parents' cutoffs are sorted among them, each before the rows of its own time, and so get the
+        position of the last row that is earlier. An `id` stands for a key, since numbers sort faster.
+        """
+        rows = f"""
+            SELECT * FROM (SELECT key, {_time_of(child)} AS time, row, length FROM {child.name})
+            WHERE key IS NOT NULL {"AND time IS NOT NULL" if child.time else ""}
+        """
+        cutoffs = f"""
+            UNION ALL BY NAME SELECT id, cutoff AS time, place FROM {child.name}_asking
+            WHERE cutoff IS NOT NULL AND id IS NOT NULL
+        """
         self._database.execute(f"""
+            CREATE TABLE {child.name}_keys AS
+            SELECT key, id, size, sum(size) OVER (ORDER BY id)::BIGINT AS high
+            FROM (SELECT key, min(row) AS id, count(*) AS size FROM ({rows}) GROUP BY key);
+
+            CREATE TABLE {child.name}_asking AS
+            SELECT place, cutoff, id, size, high
+            FROM {parent.name}_places JOIN {parent.name} above USING (row)
+            LEFT JOIN {child.name}_keys own ON above.{link} = own.key;
+
             CREATE TABLE {child.name}_sorted AS
-            SELECT row_number() OVER (ORDER BY key, time, row) AS position, key, time, row
-            FROM (SELECT key, {_time_of(child)} AS time, row FROM {child.name}) WHERE {is_usable}
+            SELECT * EXCLUDE (id),
+                count(row) OVER (ORDER BY id, time, row NULLS FIRST ROWS UNBOUNDED PRECEDING) AS position
+            FROM (
+                SELECT id, time, row, length FROM ({rows}) JOIN {child.name}_keys USING (key)
+                {cutoffs if is_cut else ""}
+            )
         """)
 
-    def _find_runs(self, child: LoadedTable, parent: LoadedTable, link: str, is_cut: bool) -> None:
+    def _find_runs(self, child: LoadedTable, is_cut: bool) -> None:
         """For each place of the parent, the `size` sorted rows up to position `high`."""
-        before_cutoff = f"""
-            ASOF LEFT JOIN (
-                SELECT key, time, max(position) AS high FROM {child.name}_sorted GROUP BY key, time
-            ) earlier ON asking.key = earlier.key AND asking.cutoff > earlier.time
-        """
-        high = "earlier.high" if is_cut else "whole.high"
+        high = "position" if is_cut else "high"
         most = min(child.table.last or child.rows, child.rows)
         self._database.execute(f"""
             CREATE TABLE {child.name}_runs AS
-            SELECT place, asking.key, cutoff, {high} AS high,
-                least(coalesce({high} - whole.low + 1, 0), {most}) AS size
-            FROM (
-                SELECT place, cutoff, {link} AS key FROM {parent.name}_places JOIN {parent.name} USING (row)
-            ) asking
-            {before_cutoff if is_cut else ""}
-            LEFT JOIN (
-                SELECT key, min(position) AS low, max(position) AS high FROM {child.name}_sorted GROUP BY key
-            ) whole ON asking.key = whole.key
+            SELECT place, id, cutoff, {high} AS high,
+                least(coalesce(size - (asking.high - {high}), 0), {most}) AS size
+            FROM {child.name}_asking asking
+            {f"LEFT JOIN {child.name}_sorted USING (place)" if is_cut else ""};
+            DROP TABLE {child.name}_asking
         """)
 
     def _check_runs(self, child: LoadedTable, clock: TimeColumn | None) -> None:
         table = child.table
         runs = f"{child.name}_runs"
-        several = f"SELECT key, size FROM {runs} WHERE size > 1 ORDER BY place"
+        several = f"""
+            SELECT key, runs.size FROM {runs} runs JOIN {child.name}_keys USING (id)
+            WHERE runs.size > 1 ORDER BY place
+        """
         if not table.many and (found := self._first(several)):
             key, size = found
             named = " and ".join(map(" = ".join, zip(table.own, key.split(KEY_SEPARATOR), strict=False)))
@@ -149,24 +168,29 @@ class Join:
             )
         if not (child.time and clock) or self._first(f"SELECT 1 FROM {runs} WHERE size > 0"):
             return
-        if self._first(f"SELECT 1 FROM {runs} SEMI JOIN {child.name}_sorted USING (key)"):
+        if self._first(f"SELECT 1 FROM {runs} WHERE id IS NOT NULL"):
             self._warn(
                 f"no row of {table.title} is attached, as none is earlier than {clock.title}; "
                 "if its rows come about together with their parent, say time = false"
             )
 
     def _place(self, child: LoadedTable) -> None:
+        """A `one` shares the numbers of its parent's places."""
+        wanted = f"SELECT place, cutoff, high AS position FROM {child.name}_runs WHERE size > 0"
+        if child.table.many:
+            wanted = f"""
+                SELECT last_place - back AS place, cutoff, high - back AS position
+                FROM (
+                    SELECT cutoff, high, size, sum(size) OVER (ORDER BY place)::BIGINT AS last_place
+                    FROM {child.name}_runs WHERE size > 0
+                ) runs CROSS JOIN LATERAL range(runs.size) AS steps(back)
+            """
         self._database.execute(f"""
             CREATE TABLE {child.name}_places AS
-            SELECT last_place - back AS place, row, {"time" if child.time else "cutoff"} AS cutoff
-            FROM (
-                SELECT cutoff, high, size,
-                    sum(size) OVER (ORDER BY place ROWS UNBOUNDED PRECEDING)::BIGINT AS last_place
-                FROM {child.name}_runs WHERE size > 0
-            ) runs
-            CROSS JOIN LATERAL range(runs.size) AS steps(back)
-            JOIN {child.name}_sorted ON position = high - back;
-            DROP TABLE {child.name}_sorted
+            SELECT wanted.place, row, length, {"time" if child.time else "cutoff"} AS cutoff
+            FROM ({wanted}) wanted JOIN {child.name}_sorted USING (position) WHERE row IS NOT NULL;
+            DROP TABLE {child.name}_sorted;
+            DROP TABLE {child.name}_keys
         """)
 
     def _first(self, query: str) -> tuple[Any, ...] | None:

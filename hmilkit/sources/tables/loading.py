@@ -1,6 +1,7 @@
-"""Puts a table into the database: each row as JSON text, beside its keys and its time.
+"""Puts a table into the database: the keys and the time of each row, and where its JSON text is.
 
-The database never sees a user's names. Its own are `row`, `body`, `key`, `dmy`, `mdy` and `link0`, `link1`...
+The database never sees a user's names. Its own are `row` (the start of the text), `length`, `key`, `dmy`,
+`mdy`, and `link0`, `link1` and so on for the keys of the tables below.
 """
 
 from collections.abc import Collection
@@ -8,7 +9,6 @@ from functools import partial
 from typing import Any
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,13 +18,14 @@ from hmilkit.display import closest
 from hmilkit.errors import ReadError
 from hmilkit.inputs.dates import ORDERS
 from hmilkit.sources.reader import Documents
+from hmilkit.sources.tables.bodies import Bodies
 from hmilkit.sources.tables.columns import KeyColumn, TimeColumn, are_times
 from hmilkit.sources.tables.spec import Table
 from hmilkit.tree.plain import KIND_OF, plain_value
 
 KEY_SEPARATOR = "\x1f"
 _ENCODER = msgspec.json.Encoder(enc_hook=partial(plain_value, path=()), decimal_format="number")
-_INSERT_BYTES = 16 << 20
+_CHUNKS_AT_ONCE = 16
 _SAMPLE = 200
 
 
@@ -32,10 +33,11 @@ class LoadedTable:
     """A table in the database under `name`, and what was seen of it on the way."""
 
     def __init__(
-        self, table: Table, documents: Documents, name: str, times_elsewhere: Collection[str]
+        self, table: Table, documents: Documents, bodies: Bodies, name: str, times_elsewhere: Collection[str]
     ) -> None:
         self.table = table
         self._documents = documents
+        self.bodies = bodies
         self.name = name
         self.rows = 0
         self.bad_rows: list[tuple[int, str]] = []
@@ -58,12 +60,12 @@ class LoadedTable:
         links = "".join(f", link{at} VARCHAR" for at in range(len(self.table.children)))
         times = "".join(f", {order} DOUBLE" for order in ORDERS) if self.time else ""
         key = ", key VARCHAR" if self.table.own else ""
-        database.execute(f"CREATE TABLE {self.name} (row BIGINT, body BLOB{key}{times}{links})")
+        database.execute(f"CREATE TABLE {self.name} (row BIGINT, length BIGINT{key}{times}{links})")
         waiting: list[pa.RecordBatch] = []
         for chunk in self._documents.counted_chunks(skipped):
             if batch := self._batch(chunk):
                 waiting.append(batch)
-            if sum(batch.nbytes for batch in waiting) > _INSERT_BYTES:
+            if len(waiting) == _CHUNKS_AT_ONCE:
                 self._insert(database, waiting)
         self._insert(database, waiting)
         self._check_columns()
@@ -88,9 +90,9 @@ class LoadedTable:
             columns |= self.time.readings(_values(rows, self.time.name))
         for at, child in enumerate(self.table.children):
             columns[f"link{at}"] = _joined(keys, child.parent)
-        numbers = np.arange(self.rows, self.rows + len(rows))
+        starts, lengths = self.bodies.add(self._as_json(rows, chunk))
         self.rows += len(rows)
-        return pa.record_batch({"row": numbers, "body": self._bodies(rows, chunk), **columns})
+        return pa.record_batch({"row": starts, "length": lengths, **columns})
 
     def _look_at(self, rows: list[Any], chunk: Chunk) -> None:
         if chunk.table is None and (strays := [row for row in rows if not isinstance(row, dict)]):
@@ -107,7 +109,7 @@ class LoadedTable:
                     "or time = false"
                 )
 
-    def _bodies(self, rows: list[Any], chunk: Chunk) -> pa.Array:
+    def _as_json(self, rows: list[Any], chunk: Chunk) -> bytes:
         """A row loses the keys that it repeats from its parent."""
         if self.table.own and chunk.table is None and chunk.lines is None:
             rows = list(map(dict, rows))  # they may be the caller's own
@@ -115,7 +117,7 @@ class LoadedTable:
             for row in rows:
                 row.pop(name, None)
         try:
-            return pa.array(_ENCODER.encode_lines(rows).split(b"\n")[:-1], pa.large_binary())
+            return _ENCODER.encode_lines(rows)
         except (TypeError, ValueError, RecursionError) as error:
             raise ReadError(f"{self.table.title} has a value that JSON cannot hold: {error}") from None
 

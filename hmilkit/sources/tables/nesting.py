@@ -15,6 +15,7 @@ from hmilkit.formats.contract import BadRecord, JsonLines
 from hmilkit.formats.streams import BLOCK_BYTES
 from hmilkit.limits import MAX_RECORD_BYTES
 from hmilkit.sources.reader import Documents
+from hmilkit.sources.tables.bodies import Bodies
 from hmilkit.sources.tables.joining import Join, temporary_database
 from hmilkit.sources.tables.loading import LoadedTable
 from hmilkit.sources.tables.spec import Table
@@ -35,7 +36,8 @@ def nested_rows(
         with temporary_database() as database:
             loaded = {}
             for number, table in enumerate(first.walk()):
-                loaded[table] = LoadedTable(table, sources[table], f"table{number}", times)
+                bodies = Bodies(files.enter_context(TemporaryFile()))
+                loaded[table] = LoadedTable(table, sources[table], bodies, f"table{number}", times)
                 loaded[table].load(database, skipped)
             Join(database, loaded, warn, strict).place_all(first)
             documents = _objects(first, loaded, lambda query: _fetched(database, query, files))
@@ -49,15 +51,17 @@ def nested_rows(
 
 
 def _fetched(database: Any, query: str, files: ExitStack) -> Iterator[Any]:
-    """The values of a query's one column. They wait in a file, so that only one sort runs at a time."""
+    """The rows of a query. They wait in a file, so that only one sort runs at a time."""
     file = files.enter_context(TemporaryFile())  # noqa: SIM115
     batches = database.sql(query).to_arrow_reader(_BATCH_ROWS)
     with pa.ipc.new_stream(file, batches.schema) as writer:
         for batch in batches:
             writer.write_batch(batch)
     file.seek(0)
-    columns = (batch.column(0) for batch in pa.ipc.open_stream(file))
-    return chain.from_iterable(column.to_numpy(zero_copy_only=False).tolist() for column in columns)
+    return chain.from_iterable(
+        zip(*(column.to_numpy().tolist() for column in batch.columns), strict=True)
+        for batch in pa.ipc.open_stream(file)
+    )
 
 
 def _objects(
@@ -65,7 +69,7 @@ def _objects(
 ) -> Iterator[bytes]:
     """The JSON text of each place of `table`."""
     name = loaded[table].name
-    objects = fetch(f"SELECT body FROM {name}_places JOIN {name} USING (row) ORDER BY place")
+    objects = loaded[table].bodies.at(fetch(f"SELECT row, length FROM {name}_places ORDER BY place"))
     for child in table.children:
         sizes = fetch(f"SELECT size FROM {loaded[child].name}_runs ORDER BY place")
         objects = _with_field(objects, child, sizes, _objects(child, loaded, fetch))
@@ -73,10 +77,10 @@ def _objects(
 
 
 def _with_field(
-    parents: Iterator[bytes], child: Table, sizes: Iterator[int], children: Iterator[bytes]
+    parents: Iterator[bytes], child: Table, sizes: Iterator[tuple[int]], children: Iterator[bytes]
 ) -> Iterator[bytes]:
     key = msgspec.json.encode(child.key)
-    for parent, size in zip(parents, sizes, strict=True):
+    for parent, (size,) in zip(parents, sizes, strict=True):
         start = b"{" if parent == b"{}" else parent[:-1] + b","
         if child.many:
             yield b"%b%b:[%b]}" % (start, key, _items(children, size, child))
