@@ -1,6 +1,8 @@
 """Scores a default `fit` on each planted signal of the shared folder, through torch and the exported file.
 
-python tests/conformance/planted.py SHARED [NAME ...]
+python -m tests.conformance.planted SHARED [NAME ...]
+
+After those come our own, from `siblings.py`.
 """
 
 import importlib
@@ -11,12 +13,13 @@ from tempfile import TemporaryDirectory
 
 import hmilkit as hk
 from hmilkit.runtime import Predictor
+from tests.conformance import siblings
 
 GOAL = 0.95
 
 
 def accuracies(signals, name, file):
-    """The documents are those that the shared check makes."""
+    """On the documents that the shared check would make."""
     signals.r.seed(name)
     training, test = (
         [signals.SIGNALS[name]() | {"noise": signals.r.random()} for _ in range(count)]
@@ -29,12 +32,12 @@ def accuracies(signals, name, file):
 
 def main(shared, *names):
     sys.path.append(str(Path(shared) / "checks"))
-    signals = importlib.import_module("signals")
+    modules = {name: own for own in (importlib.import_module("signals"), siblings) for name in own.SIGNALS}
     logging.disable(logging.WARNING)
     short = []
     with TemporaryDirectory() as folder:
-        for name in names or signals.SIGNALS:
-            trained, exported = accuracies(signals, name, Path(folder) / "model.onnx")
+        for name in names or modules:
+            trained, exported = accuracies(modules[name], name, Path(folder) / "model.onnx")
             print(f"{name:36}{trained:.3f}  {exported:.3f}", flush=True)
             if min(trained, exported) < GOAL:
                 short.append(name)
