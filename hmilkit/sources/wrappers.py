@@ -36,7 +36,8 @@ class Place:
 
 def has_value(documents: list[Document], path: Path) -> bool:
     """Whether one of the documents holds something at `path`."""
-    return any(select(document, path) not in (None, []) for document in documents)
+    found = (select(document, path) for document in documents)
+    return any(len(own) if isinstance(own, list) else own is not None for own in found)
 
 
 def places_in(documents: list[Document], wanted: Path | None) -> list[Place]:

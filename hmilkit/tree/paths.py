@@ -236,7 +236,10 @@ def select_all(documents: Sequence[Document], path: Path) -> list[Document]:
         return [untyped(_unwrapped(value)) for value in values]
     selected = [_selected(document, path) for document in documents]
     are_names = any(took_name and not isinstance(value, list) for value, took_name in selected)
-    return [None if are_names and value == [] else untyped(value) for value, _ in selected]
+    return [
+        None if are_names and isinstance(value, list) and not value else untyped(value)
+        for value, _ in selected
+    ]
 
 
 def _is_bag(value: Document) -> bool:
