@@ -73,11 +73,19 @@ def saved(tmp_path):
     return save
 
 
+@pytest.fixture(params=["as a small file", "as a large file"])
+def _either_size(request, monkeypatch):
+    if "large" in request.param:
+        monkeypatch.setattr("hmilkit.formats.csv.rows.SPLIT_FROM", 1)
+        monkeypatch.setattr("hmilkit.formats.csv.columns.ARROW_FROM", 0)
+
+
 def column(path, name="x", **options):
     return [row[name] for row in hk.read(path, **options)]
 
 
 @pytest.mark.parametrize("how", RESAVED)
+@pytest.mark.usefixtures("_either_size")
 def test_a_resaved_file_gives_the_same_documents(saved, how):
     assert repr(list(hk.read(saved(RESAVED[how])))) == repr(ROWS)
 
@@ -113,6 +121,7 @@ def test_a_title_above_two_columns(saved, above, labels):
         ('"id,price\n', "line 1: a quote in the header"),
     ],
 )
+@pytest.mark.usefixtures("_either_size")
 def test_a_message_names_the_cause(saved, content, message):
     with pytest.raises(hk.ReadError, match=f"rows.csv, {message}"):
         list(hk.read(saved(content)))
@@ -140,6 +149,7 @@ def test_a_message_names_the_cause(saved, content, message):
         (["2031-04-05"], ["2031-04-05"]),
     ],
 )
+@pytest.mark.usefixtures("_either_size")
 def test_a_column_has_the_type_of_all_its_cells(saved, cells, expected):
     path = saved("k;x\n" + "".join(f"a;{cell}\n" for cell in cells))
     assert repr(column(path)) == repr(expected)

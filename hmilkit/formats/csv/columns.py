@@ -1,5 +1,6 @@
 """Gives each column of a CSV file the one type that all its cells have."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
@@ -27,6 +28,8 @@ _SPELLINGS = {
 }
 """A code such as 007, +420 or 3e402 is none of them."""
 _PLACEHOLDERS = pa.array(PLACEHOLDERS)
+ARROW_FROM = 50
+"""Arrow compiles a pattern at each call, which takes longer than `re` needs for fewer cells."""
 _NO_TEXT = pa.scalar(None, pa.string())
 
 
@@ -48,13 +51,13 @@ class _Column:
         self.is_empty = self.is_empty and cells.null_count == len(cells)
         if not self.spellings or not len(cells := _without_placeholders(cells.unique()).drop_null()):
             return
-        if _INTEGER in self.spellings and pc.all(_matches(cells, _INTEGER)).as_py():
+        if _INTEGER in self.spellings and not _matches(cells, _INTEGER).false_count:
             too_long = pc.max(pc.binary_length(cells)).as_py() > 15  # to be exact among fractions
             self.spellings = [_INTEGER] if too_long else [own for own in self.spellings if own != _BOOLEAN]
             self._has_numbers = True
             return
         others = {own: _matches(cells, own) for own in self.spellings}
-        self.spellings = [own for own, fits in others.items() if pc.all(fits).as_py()]
+        self.spellings = [own for own, fits in others.items() if not fits.false_count]
         if not self.spellings:
             self._find_stray(cells, list(others.values()))
         elif self.spellings != [_BOOLEAN]:
@@ -134,7 +137,12 @@ class Columns:
 
 
 def _matches(cells: pa.Array, spelling: str) -> pa.Array:
-    return pc.match_substring_regex(cells, f"^({_SPELLINGS[spelling]})$")
+    pattern = _SPELLINGS[spelling]
+    if len(cells) < ARROW_FROM:
+        return pa.array(
+            [bool(re.fullmatch(pattern, cell, re.ASCII)) for cell in cells.to_pylist()], pa.bool_()
+        )
+    return pc.match_substring_regex(cells, f"^({pattern})$")
 
 
 def _without_placeholders(cells: pa.Array) -> pa.Array:

@@ -28,6 +28,9 @@ _NOT_UTF8 = "bytes that are not UTF-8; save the file as CSV UTF-8"
 _SAMPLE_CHARACTERS = 1 << 16
 _CHARACTERS_PER_COLUMN = 4096
 """A block costs some time for each column, however few rows it has."""
+SPLIT_FROM = 16_384
+"""Arrow takes longer to start than `csv` takes for fewer characters."""
+_EMPTY = pa.scalar("")
 _NO_TEXT = pa.scalar(None, pa.string())
 
 
@@ -106,7 +109,7 @@ class Rows:
     def _block(self, text: str) -> Block:
         lines, cells, bad = self._split(text) or uncollected(self._parse, text)
         cells = [pc.utf8_trim_whitespace(column) for column in cells]
-        filled = [pc.not_equal(column, "") for column in cells]
+        filled = [pc.not_equal(column, _EMPTY) for column in cells]
         differs = (pc.not_equal(column, name) for column, name in zip(cells, self.names, strict=True))
         is_data = pc.and_(reduce(pc.or_, filled), reduce(pc.or_, differs))  # joined files repeat the header
         cells = [pc.if_else(own, column, _NO_TEXT) for own, column in zip(filled, cells, strict=True)]
@@ -114,7 +117,7 @@ class Rows:
 
     def _split(self, text: str) -> Block | None:
         """Whole rows with no quotes, which Arrow splits several times faster. None for any other text."""
-        if '"' in text or text.startswith("\ufeff"):
+        if len(text) < SPLIT_FROM or '"' in text or text.startswith("\ufeff"):
             return None
         names = list(map(str, range(len(self.names))))
         try:
