@@ -9,7 +9,7 @@ from hmilkit.batch.batch import Batch
 from hmilkit.errors import PathError
 from hmilkit.explain.edits import without
 from hmilkit.nn.network import Network
-from hmilkit.tree.paths import resolve
+from hmilkit.tree.paths import parse_path, resolve
 
 
 class PathVectors:
@@ -26,6 +26,7 @@ class PathVectors:
         found = resolve(path, list(extractor.choices), "the path")
         if not (used := [nodes[each] for each in found if each in nodes and extractor.choices[each].used]):
             raise PathError(f"the model does not read '{path}': {extractor.describe(found[0])}")
+        used = [node for node in used if node.path == parse_path(path)] or used  # `*` is also a map's bag
         if len(used) > 1:
             names = ", ".join(node.name for node in used[:4])
             raise PathError(f"'{path}' matches {len(used)} paths, such as {names}: name one")

@@ -27,10 +27,10 @@ def bars(shared):
 
 
 def fit_and_score(common, meta, train, test, **options):
-    """The score, the log loss and the seconds that fitting took."""
-    start = time.perf_counter()
+    """The score, the log loss and the processor seconds that fitting took."""
+    start = time.process_time()
     model = hk.fit(train, meta["target"], progress=False, **options)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     unlabelled, truth = common.without_labels(test, meta["target"])
     if meta["task"] == "classification":
         score = common.score_outputs(meta["task"], model.classes, truth, model.predict_proba(unlabelled))

@@ -49,8 +49,9 @@ def test_each_item_has_a_row_even_if_it_repeats(model):
     [
         ("events[*].files[*]", lambda log: 2 * len(log["events"])),
         ("events.kind", lambda log: len(log["events"])),
-        ("settings.*", lambda log: len(log["settings"])),
-        ("settings.*~", lambda log: len(log["settings"])),
+        ("settings.*", lambda log: len(log["settings"].keys() - {"quiet", "trace"})),
+        ("settings.*~", lambda log: len(log["settings"].keys() - {"quiet", "trace"})),
+        ("settings.quiet", lambda log: 1),
         ("events", lambda log: 1),
         ("usage", lambda log: 1),
     ],
@@ -58,6 +59,12 @@ def test_each_item_has_a_row_even_if_it_repeats(model):
 def test_rows_name_their_document(model, path, count):
     _, documents = model.embed(LOGS, path=path, return_documents=True)
     assert np.bincount(documents).tolist() == list(map(count, LOGS))
+
+
+def test_a_map_that_is_asked_for_has_a_row_for_every_entry():
+    model = trained("harmful", 100, epochs=1, leaves={"settings": "map"})
+    _, documents = model.embed(LOGS, path="settings.*", return_documents=True)
+    assert np.bincount(documents).tolist() == [len(log["settings"]) for log in LOGS]
 
 
 def test_a_fused_path_gives_what_it_alone_adds(model):
