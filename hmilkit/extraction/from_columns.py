@@ -15,7 +15,7 @@ from hmilkit.batch.parts import Level
 from hmilkit.batch.relations import with_relations
 from hmilkit.batch.sharing import with_shared_rows
 from hmilkit.extraction.constants import mark_of
-from hmilkit.extraction.value_tables import ValueTables
+from hmilkit.extraction.value_tables import ValueTables, unknown_among
 from hmilkit.tree.columns import Column, Lists, Maps, offsets_of, python_values
 from hmilkit.tree.documents import TEXT_KEY
 from hmilkit.tree.paths import Path, advance, format_path
@@ -216,9 +216,13 @@ class _Filler:
                 wrong |= np.equal(cells, 0)
                 self.cells.append((node.level, slot, places, np.array(cells, np.int64)[codes]))
         self.met[node] += len(places)
-        for kind, flags in ((WRONG, wrong), (UNSEEN, unseen)):
-            if flags.any():
-                self.counts[kind, node.name] += int(np.count_nonzero(flags[codes]))
+        flagged = {
+            WRONG: unknown_among(wrong.nonzero()[0].tolist(), values, slots),
+            UNSEEN: unseen.nonzero()[0].tolist(),
+        }
+        for kind, positions in flagged.items():
+            if positions:
+                self.counts[kind, node.name] += int(np.bincount(codes, None, len(values))[positions].sum())
 
     def _finish(self) -> Batch:
         for (node, kind), pieces in self.scalars.items():

@@ -14,7 +14,7 @@ from hmilkit.batch.drift import MISSING, NEW, UNSEEN, WRONG, Findings
 from hmilkit.batch.layout import Layout, Node, Slot
 from hmilkit.batch.parts import Level
 from hmilkit.extraction.constants import mark_of
-from hmilkit.extraction.value_tables import ValueTables
+from hmilkit.extraction.value_tables import ValueTables, unknown_among
 from hmilkit.tree.documents import TEXT_KEY
 
 _FEW = 48
@@ -137,6 +137,8 @@ class TypedFiller:
             if type(cells) is not range:
                 wrong += [at for at, cell in enumerate(cells) if not cell]
             columns[slot.column] = cells if codes is None else _spread(cells, codes)
+        if wrong:
+            wrong = unknown_among(wrong, present, slots)
         for kind, positions in ((WRONG, wrong), (UNSEEN, unseen)):
             if positions:
                 distinct = list(set(positions))

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from hmilkit.batch.layout import Encoding, Layout
+from hmilkit.batch.layout import Encoding, Layout, Slot
 from hmilkit.batch.parts import Group, Text
-from hmilkit.inputs.standard import UNKNOWN
+from hmilkit.inputs.standard import UNKNOWN, CategoryInput
 from hmilkit.tree.columns import offsets_of
 
 TERMINATOR = b"\0"
@@ -56,6 +56,15 @@ class ValueTables:
             Group(np.array(members, np.int64), list(map(_packed, encodings[0].inputs, columns)))
             for encodings, members, columns in zip(self._groups, self._members, self._columns, strict=True)
         ]
+
+
+def unknown_among(positions: list[int], values: list[Any], slots: Sequence[Slot]) -> list[int]:
+    """Of values that some leaf could not use, those that no vocabulary has, as one may have `N/A`."""
+    for slot in slots:
+        if positions and isinstance(source := slot.encoding.inputs[0], CategoryInput):
+            known = source.knows_each([values[at] for at in positions])
+            positions = [at for at, is_known in zip(positions, known, strict=True) if not is_known]
+    return positions
 
 
 def _packed(source: Any, column: list[Any]) -> np.ndarray | Text:

@@ -147,6 +147,11 @@ class CategoryInput(_Capturing):
             return ids.get(number_key(number), UNKNOWN)
         return ids.get(text.lower(), UNKNOWN) if text.lower() in ("true", "false") else UNKNOWN
 
+    def knows_each(self, values: list[Any]) -> list[bool]:
+        """Whether each value is in the vocabulary, and not as the empty text that a pattern leaves of it."""
+        blank = self.convert("") if self.pattern else UNKNOWN
+        return [found not in (None, UNKNOWN, blank) for found in self.convert_all(values)]
+
     def convert_all(self, values: list[Any]) -> list[Any]:
         if self.pattern is not None or not values or type(values[0]) not in (str, int, float):
             return super().convert_all(values)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hmilkit.display import counted, printable
-from hmilkit.inputs.standard import UNKNOWN, CategoryInput, TextInput
+from hmilkit.inputs.standard import CategoryInput, TextInput
 from hmilkit.leaves.contract import Leaf
 from hmilkit.leaves.extractor import Extractor
 from hmilkit.schema.schema import Schema
@@ -42,11 +42,11 @@ def _count_unread(values: Values, leaves: list[Leaf]) -> int:
     only_categories = all(source.tensor == "category" for source in inputs)
     left = np.arange(len(values.distinct))
     for source in inputs:
-        results = source.convert_all([values.distinct[at] for at in left.tolist()])
+        own = [values.distinct[at] for at in left.tolist()]
         if isinstance(source, CategoryInput) and not only_categories:
-            blank = source.convert("") if source.pattern else UNKNOWN  # what a pattern makes of other values
-            results = [None if result in (UNKNOWN, blank) else result for result in results]
-        left = left[[result is None for result in results]]
+            left = left[np.logical_not(source.knows_each(own))]
+        else:
+            left = left[[result is None for result in source.convert_all(own)]]
         if not len(left):
             return 0
     return round(sum(values.weights[at] for at in left.tolist() if values.distinct[at] != ""))

@@ -111,3 +111,14 @@ def test_to_moves_the_arrays_once_and_refuses_what_is_no_device(probe):
     assert batch.tensors(device) is moved
     with pytest.raises(hk.HmilkitError, match="cannot use the device 'nonsense'"):
         batch.to("nonsense")
+
+
+@pytest.mark.parametrize("distinct", [5, 5000])
+@pytest.mark.parametrize("beside", [{}, {"new": 1}])
+def test_a_known_word_among_numbers_is_of_no_wrong_kind(distinct, beside):
+    sizes = ["n/a" if at % 3 == 0 else str(at % distinct) for at in range(300)]
+    extractor = hk.suggest_extractor(
+        hk.infer_schema([{"at": at, "size": own} for at, own in enumerate(sizes)])
+    )
+    drift = extractor([{"size": size} | beside for size in ("n/a", "4", "tall", "4x4")]).drift
+    assert drift.wrong_kinds == {"size": 2}
