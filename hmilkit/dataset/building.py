@@ -58,14 +58,14 @@ def validation_examples(
     documents: Documents, supervision: Supervision, dataset: Dataset, storage: Storage, progress: bool
 ) -> Examples:
     """The examples of another source, or a sample of them if they are more than a window."""
-    first = _read(_unwrapped(documents, supervision), supervision, {}, storage, progress)
+    first = _read(_unwrapped(documents, supervision, one_will_do=True), supervision, {}, storage, progress)
     return fair_sample(
         _examples(first, dataset.extractor, dataset.targets, storage, is_new=True), storage.window_bytes, inf
     )
 
 
-def _unwrapped(documents: Documents, supervision: Supervision) -> Unwrapping:
-    return Unwrapping(documents, supervision.labelling.on or supervision.labelling.target)
+def _unwrapped(documents: Documents, supervision: Supervision, one_will_do: bool = False) -> Unwrapping:
+    return Unwrapping(documents, supervision.labelling.on or supervision.labelling.target, one_will_do)
 
 
 def _built(
@@ -118,11 +118,12 @@ def _built(
 
 
 def _read(
-    documents: Documents, supervision: Supervision, choices: dict[str, Any], storage: Storage, progress: bool
+    documents: Unwrapping, supervision: Supervision, choices: dict[str, Any], storage: Storage, progress: bool
 ) -> FirstPass:
     wishes = Wishes.of(choices.get("leaves"), [*choices.get("ordered", ()), *choices.get("weights", ())])
     with progress_bar(progress, "reading", brief=True) as report:
-        first = FirstPass(documents, supervision, choices.get("drop", ()), wishes, storage, report)
+        drop = choices.get("drop", ())
+        first = FirstPass(documents, supervision, drop, wishes, storage, report, documents.one_will_do)
     if first.note:
         log.warning("%s", first.note)
     return first

@@ -59,6 +59,7 @@ class FirstPass:
         wishes: Wishes,
         storage: Storage,
         report: Report,
+        one_will_do: bool,
     ) -> None:
         self.schema = Schema()
         self.tally = LabelTally()
@@ -81,6 +82,8 @@ class FirstPass:
                 self._add(own.labelled, own.schema)
                 report(0, f"{self.tally.documents:,} documents")
         reader.finish()
+        if seen.documents == 1 and not one_will_do:
+            raise LabelError(f"there is only one document in {documents.describe()}. {HOW_TO_WRITE_ROWS}")
         self._check(seen, documents.describe(), supervision)
         unlabelled = seen.documents - self.tally.documents
         self.note = (
@@ -118,8 +121,6 @@ class FirstPass:
     def _check(self, seen: "_Seen", source: str, supervision: Supervision) -> None:
         if not seen.documents:
             raise ReadError(f"there are no documents in {source}")
-        if seen.documents == 1:
-            raise LabelError(f"there is only one document in {source}. {HOW_TO_WRITE_ROWS}")
         on = supervision.labelling.on
         path = on or supervision.labelling.target
         if not seen.found and path and path not in (*map(format_path, seen.paths), FILE, FOLDER):

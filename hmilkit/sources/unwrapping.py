@@ -26,15 +26,17 @@ class Unwrapping(Documents):
     """Another source's documents or, if the path `wanted` lies only in records that they wrap, those.
 
     With no such path the documents stay as they are, and `note` only advises. It is known after a pass.
+    Unless `one_will_do`, a single document is nothing to learn from, so the records in it come first.
     """
 
-    def __init__(self, documents: Documents, wanted: str | None) -> None:
+    def __init__(self, documents: Documents, wanted: str | None, one_will_do: bool = False) -> None:
         super().__init__(tuple, documents.plan, documents.describe())
         self.dataset = documents.dataset
         self.note = ""
         self._documents = documents
         self._wanted = None if wanted is None or wanted in (FILE, FOLDER) else parse_path(wanted)
         self._records: str | None = None
+        self.one_will_do = one_will_do
 
     @property
     def options(self) -> ReadOptions:
@@ -67,10 +69,10 @@ class Unwrapping(Documents):
             )
 
     def _places(self, sample: list[Document]) -> list[Place]:
-        """One document is nothing to learn from, so its records are taken even if they lack the path."""
-        if len(sample) == 1:
-            return places_in(sample, self._wanted) or places_in(sample, None)
-        return [] if has_value(sample, self._wanted or ()) else places_in(sample, self._wanted)
+        is_too_few = len(sample) == 1 and not self.one_will_do
+        if has_value(sample, self._wanted or ()):
+            return places_in(sample, self._wanted) if is_too_few else []
+        return places_in(sample, self._wanted) or (places_in(sample, None) if is_too_few else [])
 
     def _inside(
         self, places: list[Place], sample: list[Document], chunks: Iterator[Chunk]
