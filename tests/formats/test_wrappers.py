@@ -97,3 +97,15 @@ def test_schema_names_the_option(tmp_path, cli, caplog, text, advice):
     assert advice in result.stderr
     (tmp_path / "two").write_text(text + text)
     assert "--records" not in cli("schema", tmp_path / "two").stderr
+
+
+@pytest.mark.parametrize("inner", ["other", "y"])
+def test_one_document_can_validate_and_is_not_taken_for_a_wrapper(inner):
+    documents = [{"items": [{inner: at % 3}, {inner: 5}], "size": at % 2, "y": at % 2} for at in range(50)]
+    model = hk.fit(documents, "y", validation=documents[:1], epochs=1, members=1, progress=False)
+    assert model.record["validation"]["documents"] == 1
+
+
+def test_one_document_with_its_label_is_too_few_to_train_on():
+    with pytest.raises(hk.HmilkitError, match="only one document"):
+        hk.fit([{"items": [{"a": 1}, {"a": 2}], "y": 1}], "y", progress=False)
