@@ -25,9 +25,9 @@ TARGETS = {
     "batch": 3,
     "train 256": 5,
     "train 32": 3,
-    "predict": 4,
+    "predict": 3.3,
     "one document": 6,
-    "default model": 2,
+    "default model": 1,
 }
 HMILKIT = [sys.executable, "-m", "hmilkit"]
 
