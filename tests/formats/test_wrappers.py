@@ -107,5 +107,6 @@ def test_one_document_can_validate_and_is_not_taken_for_a_wrapper(inner):
 
 
 def test_one_document_with_its_label_is_too_few_to_train_on():
+    pytest.importorskip("torch")
     with pytest.raises(hk.HmilkitError, match="only one document"):
         hk.fit([{"items": [{"a": 1}, {"a": 2}], "y": 1}], "y", progress=False)
